@@ -1,0 +1,1 @@
+"""Prefect flows. They order tasks and hold no logic."""

@@ -1,0 +1,38 @@
+"""Wan's text and image encoders. Their outputs are stored, so training and sampling never load them."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from diffusers.pipelines.wan.pipeline_wan_i2v import prompt_clean
+from transformers import AutoTokenizer, CLIPImageProcessor, CLIPVisionModel, UMT5EncoderModel
+
+from worldeval.models import wan
+
+
+class TextEncoder:
+    def __init__(self, folder: Path, precision: str) -> None:
+        self._tokenizer = AutoTokenizer.from_pretrained(folder / "tokenizer")
+        self._model = UMT5EncoderModel.from_pretrained(folder / "text_encoder", dtype=wan.dtype(precision))
+        self._model.to(wan.device())
+        # With an image branch, the transformer takes exactly the last 512 tokens of its context for the text.
+        self._length = 512 if wan.has_image_branch(folder) else min(512, self._tokenizer.model_max_length)
+
+    @torch.no_grad()
+    def __call__(self, text: str) -> torch.Tensor:
+        """(tokens, width), zero after the text's end."""
+        tokens = self._tokenizer(prompt_clean(text), max_length=self._length, truncation=True, return_tensors="pt")
+        states = self._model(tokens.input_ids.to(wan.device())).last_hidden_state[0]
+        return torch.nn.functional.pad(states, (0, 0, 0, self._length - len(states)))
+
+
+class ImageEncoder:
+    def __init__(self, folder: Path) -> None:
+        self._processor = CLIPImageProcessor.from_pretrained(folder / "image_processor")
+        self._model = CLIPVisionModel.from_pretrained(folder / "image_encoder", dtype=torch.float32).to(wan.device())
+
+    @torch.no_grad()
+    def __call__(self, images: np.ndarray) -> torch.Tensor:
+        """(B, H, W, 3) uint8 to (B, tokens, width)."""
+        pixels = self._processor(images=list(images), return_tensors="pt").to(wan.device())
+        return self._model(**pixels, output_hidden_states=True).hidden_states[-2]

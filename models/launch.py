@@ -1,0 +1,48 @@
+"""Starting the ranks of a fine-tune, and following them."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+
+import torch
+
+from worldeval.config import TrainConfig
+from worldeval.errors import WorldEvalError
+from worldeval.models.job import Job
+
+
+def rank_count(settings: TrainConfig) -> int:
+    ranks = settings.ranks or max(1, torch.cuda.device_count())
+    if settings.batch_size % ranks:
+        raise WorldEvalError(
+            f"train.batch_size ({settings.batch_size}) cannot be shared among {ranks} ranks. "
+            "Make it a multiple of that, or set train.ranks."
+        )
+    return ranks
+
+
+def launch(job: Job) -> Iterator[int]:
+    """Run or resume `job`, yielding the number of each step as it is done."""
+    ranks = rank_count(job.settings)
+    job.resume.mkdir(parents=True, exist_ok=True)
+    spec, log = job.resume / "job.json", job.resume / "train.log"
+    spec.write_text(job.model_dump_json(), encoding="utf-8")
+    command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command += [f"--nproc-per-node={ranks}", "-m", "worldeval.models.train", str(spec)]
+    threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // ranks))}
+    with (
+        log.open("w") as errors,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True, env=os.environ | threads) as process,
+    ):
+        try:
+            yield from (int(line.split()[1]) for line in process.stdout or () if line.startswith("step "))
+        except BaseException:
+            process.terminate()
+            raise
+    if process.returncode:
+        lines = log.read_text(errors="replace").splitlines()
+        cause = next((line for line in lines if "Error: " in line), "a rank was killed")
+        raise WorldEvalError(f"Training stopped: {cause}\nThe log is {log}. Run again to resume from the last save.")
+    shutil.rmtree(job.resume)

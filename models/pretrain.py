@@ -1,0 +1,77 @@
+"""Training a small Wan image-to-video pipeline from scratch, on video and text alone."""
+
+import string
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from diffusers import AutoencoderKLWan, FlowMatchEulerDiscreteScheduler, WanImageToVideoPipeline, WanTransformer3DModel
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers import T5Tokenizer, UMT5Config, UMT5EncoderModel
+
+from worldeval.models import wan
+from worldeval.models.autoencoder import encode_clips, encode_starts
+from worldeval.models.encoders import TextEncoder
+from worldeval.models.muon import Muon
+from worldeval.models.objective import flow_loss, shifted
+
+TEXT_WIDTH = 32
+TEXT_TOKENS = 16
+BATCH = 32
+
+
+def write_pipeline(folder: Path, vae: AutoencoderKLWan, instructions: list[str], seed: int) -> None:
+    """Save a pipeline around `vae`, with an untrained transformer.
+
+    The text encoder stays at its random start. It only has to give each instruction a code of its own.
+    """
+    torch.manual_seed(seed)
+    words = sorted({f"▁{word}" for instruction in instructions for word in instruction.split()})
+    pieces = ["<pad>", "</s>", "<unk>", "▁", *words, *string.ascii_letters, *string.digits]
+    tokenizer = T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=0, model_max_length=TEXT_TOKENS)
+    text = UMT5Config(vocab_size=len(pieces), d_model=TEXT_WIDTH, d_kv=8, d_ff=64, num_layers=1, num_heads=4)
+    transformer = WanTransformer3DModel(
+        num_attention_heads=4,
+        attention_head_dim=32,
+        in_channels=2 * vae.config.z_dim + 4,
+        out_channels=vae.config.z_dim,
+        text_dim=TEXT_WIDTH,
+        freq_dim=32,
+        ffn_dim=384,
+        num_layers=4,
+    )
+    WanImageToVideoPipeline(
+        tokenizer=tokenizer,
+        text_encoder=UMT5EncoderModel(text),
+        vae=wan.contiguous(vae),
+        scheduler=FlowMatchEulerDiscreteScheduler(shift=5),
+        transformer=transformer,
+    ).save_pretrained(folder)
+
+
+def train_transformer(
+    folder: Path, clips: np.ndarray, instructions: list[str], steps: int, progress: Iterable[int], seed: int
+) -> None:
+    """Train the pipeline in `folder` on (N, T, H, W, 3) uint8 clips, each with its instruction."""
+    vae, encode_text = wan.load_vae(folder), TextEncoder(folder, "fp32")
+    batches = [clips[index : index + BATCH] for index in range(0, len(clips), BATCH)]
+    videos = torch.cat([encode_clips(vae, batch) for batch in batches]).contiguous()
+    starts = torch.cat([encode_starts(vae, batch[:, 0], clips.shape[1]) for batch in batches]).contiguous()
+    texts = {instruction: encode_text(instruction) for instruction in set(instructions)}
+
+    torch.manual_seed(seed)
+    transformer = wan.load_transformer(folder, "fp32").train()
+    optimiser = Muon(transformer, 3e-3, steps, weight_decay=0.05)
+    transformer.compile_repeated_blocks()
+    for _ in progress:
+        chosen = torch.randint(len(clips), (BATCH,))
+        scene = {"start": starts[chosen], "text": torch.stack([texts[instructions[index]] for index in chosen])}
+        clean, sigma = videos[chosen], shifted(torch.rand(BATCH, device=videos.device), 5)
+        predict = partial(wan.velocity, transformer, sigma=sigma, scene=scene)
+        # At so few tokens, plain attention is several times faster in bf16 than the CPU's fused kernel.
+        with torch.autocast(videos.device.type, torch.bfloat16), sdpa_kernel(SDPBackend.MATH):
+            loss = flow_loss(predict, clean, torch.randn_like(clean), sigma).mean()
+        optimiser.step(loss)
+    transformer.save_pretrained(folder / "transformer")

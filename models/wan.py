@@ -1,0 +1,63 @@
+"""Finding and loading the parts of a Wan image-to-video pipeline, one at a time."""
+
+import os
+from pathlib import Path
+
+import torch
+from diffusers import AutoencoderKLWan, WanTransformer3DModel
+
+
+def device() -> torch.device:
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def dtype(precision: str) -> torch.dtype:
+    return torch.bfloat16 if precision == "bf16" else torch.float32
+
+
+def channels_last(vae: AutoencoderKLWan) -> AutoencoderKLWan:
+    """The same VAE, with its convolutions in the layout that cuDNN and oneDNN run fastest."""
+    for module in vae.modules():
+        if isinstance(module, torch.nn.Conv3d):
+            module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last_3d)
+    return vae
+
+
+def contiguous(vae: AutoencoderKLWan) -> AutoencoderKLWan:
+    """The same VAE, in the layout that safetensors saves."""
+    for parameter in vae.parameters():
+        parameter.data = parameter.data.contiguous()
+    return vae
+
+
+def load_vae(folder: Path) -> AutoencoderKLWan:
+    return channels_last(AutoencoderKLWan.from_pretrained(folder / "vae")).to(device())
+
+
+def load_transformer(folder: Path, precision: str) -> WanTransformer3DModel:
+    """Tensors go from disk straight to the device, so the host never holds a whole copy."""
+    return WanTransformer3DModel.from_pretrained(
+        folder / "transformer", torch_dtype=dtype(precision), device_map={"": device()}
+    )
+
+
+def has_image_branch(folder: Path) -> bool:
+    return WanTransformer3DModel.load_config(folder / "transformer")["image_dim"] is not None
+
+
+def velocity(
+    transformer: WanTransformer3DModel, noisy: torch.Tensor, sigma: torch.Tensor, scene: dict[str, torch.Tensor]
+) -> torch.Tensor:
+    """The prediction of noise minus clean latents, at the noise levels `sigma` (B,).
+
+    `scene` holds `start` (the latents of the first frame), `text` and, for a model with that branch, `image`.
+    """
+    mask = noisy.new_zeros(len(noisy), 4, *noisy.shape[2:])
+    mask[:, :, 0] = 1
+    kind = transformer.proj_out.weight.dtype
+    return transformer(
+        torch.cat([noisy, mask, scene["start"]], dim=1).to(kind),
+        sigma * 1000,
+        scene["text"].to(kind),
+        scene["image"].to(kind) if "image" in scene else None,
+    ).sample.float()

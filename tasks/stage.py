@@ -1,0 +1,21 @@
+"""What the stages share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import ParamSpec, TypeVar
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from worldeval.progress import counted
+
+P, T = ParamSpec("P"), TypeVar("T")
+
+
+def stage(function: Callable[P, T]) -> Callable[P, T]:
+    """A Prefect task. Skipping finished work is the store's job, so Prefect neither hashes nor keeps anything."""
+    return task(function, name=function.__name__.replace("_", "-"), cache_policy=NO_CACHE, persist_result=False)
+
+
+def batches(items: Sequence[T], size: int, doing: str) -> Iterator[Sequence[T]]:
+    starts = range(0, len(items), size)
+    return (items[start : start + size] for start in counted(starts, len(starts), f"{doing}, in batches"))

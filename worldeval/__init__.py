@@ -1,0 +1,16 @@
+"""WorldEval: rank robot policy checkpoints with a world model."""
+
+import os
+
+# Set on import, before any of these libraries loads, so that every process we start inherits them.
+for _name, _value in {
+    "DO_NOT_TRACK": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",  # its first start outlasts the default 20
+}.items():
+    os.environ.setdefault(_name, _value)

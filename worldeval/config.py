@@ -1,0 +1,213 @@
+"""`worldeval.yaml`, the one config file. docs/config.md describes every setting."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import yaml
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import NonNegativeInt as Whole
+from pydantic import PositiveFloat as Positive
+from pydantic import PositiveInt as Count
+
+from worldeval.errors import WorldEvalError
+from worldeval.presets import PRESETS
+
+Signal = Literal["action", "policy2vec"]
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    # Not resolved: a virtual environment's interpreter is a link that must not be followed.
+    return info.context["root"] / path.expanduser() if info.context else path
+
+
+Located = Annotated[Path, AfterValidator(_beside_config)]
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class DataConfig(Section):
+    path: Located
+    use: Literal["both", "training", "scenes"] = "both"
+    demonstrations: bool = False  # pairs the episodes with each policy's reference checkpoint, for policy2vec
+    task: str | None = None  # one task for all the episodes
+    instruction: str | None = None  # for the episodes that have none
+    fps: Positive = 50  # for ALOHA files that do not state it
+    swap_red_blue: bool = True  # in ALOHA's JPEGs
+    reader: str | None = None  # module:Class
+
+
+class PolicyConfig(Section):
+    """One training run of one policy."""
+
+    name: Name
+    checkpoints: Located
+    loader: str = "lerobot"  # or module:Class
+    python: Located | None = None  # null: the interpreter that runs WorldEval
+    reference: str | None = None  # null: the last checkpoint
+    batch_size: Count = 16
+
+
+class ModelConfig(Section):
+    weights: str  # wan-mini, a folder or a Hugging Face repository
+    precision: Literal["bf16", "fp32"] = "bf16"
+
+
+class ClipConfig(Section):
+    cameras: tuple[str, ...] = ()  # drawn side by side; empty: the dataset's first
+    height: Annotated[Count, Field(multiple_of=16)] = 480  # pixels, of one camera
+    width: Annotated[Count, Field(multiple_of=16)] = 480
+    frames: Annotated[int, Field(ge=5)] = 81
+    seconds_per_frame: Positive | None = None  # null: the least at which the longest scene fits
+    per_episode: Count = 3
+
+    @model_validator(mode="after")
+    def _whole_latent_frames(self) -> Self:
+        if self.frames % 4 != 1:
+            raise ValueError("frames must be one more than a multiple of 4, such as 13 or 81")
+        return self
+
+
+class TrainConfig(Section):
+    signals: tuple[Signal, ...] = ("action", "policy2vec")
+    wiring: Literal["frames", "text"] = "frames"
+    signal_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    rank: Count = 16
+    lora_alpha: Count = 16
+    epochs: Count = 30
+    steps: Count | None = None  # wins over epochs
+    batch_size: Count = 8  # over all ranks
+    learning_rate: Positive = 1e-4
+    decay: bool = True
+    shift: Positive = 5
+    bell_weighting: bool = True
+    # The rest change how the adapter is computed, and not what it is.
+    ranks: Count | None = None  # null: one a GPU
+    zero_stage: Annotated[int, Field(ge=2, le=3)] = 2
+    micro_batch_size: Count = 1  # the most clips on a rank at once
+    gradient_checkpointing: bool = True
+    save_every: Count = 100  # steps
+
+    def identity(self) -> dict[str, Any]:
+        return self.model_dump(
+            exclude={"ranks", "zero_stage", "micro_batch_size", "gradient_checkpointing", "save_every"}
+        )
+
+
+class GenerateConfig(Section):
+    steps: Count = 50
+    shift: Positive = 5
+    guidance: Annotated[float, Field(ge=1)] = 5
+    negative_prompt: str = ""
+    batch_size: Count = 1
+
+    def identity(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"batch_size"})
+
+
+class JudgeConfig(Section):
+    name: str = "classifier"  # or gemini, or module:Class
+    steps: Count = 1000  # of the classifier's training
+    model: str = "gemini-3.8-flash"
+    base_url: str | None = None
+    concurrency: Count = 8
+    attempts: Count = 5
+    retry_seconds: Positive = 2  # the first wait; each later one doubles
+    timeout_seconds: Positive = 120
+
+
+class ScoreConfig(Section):
+    real_results: Located | None = None
+    features: str | None = "resnet18"  # or inception, or module:Class; null: no Frechet distance
+    inception_folder: Located | None = None
+
+    @model_validator(mode="after")
+    def _inception_has_weights(self) -> Self:
+        if self.features == "inception" and not self.inception_folder:
+            raise ValueError("features: inception needs inception_folder, the folder of inception-2015-12-05.pt")
+        return self
+
+
+class Project(Section):
+    root: Path  # the folder of the config file
+    seed: Whole = 0
+    data: Annotated[tuple[DataConfig, ...], Field(min_length=1)]
+    clip: ClipConfig
+
+    @property
+    def state(self) -> Path:
+        """Where the store and the local MLflow database live."""
+        return self.root / ".worldeval"
+
+
+class Config(Project):
+    preset: str
+    policies: Annotated[tuple[PolicyConfig, ...], Field(min_length=1)]
+    signal: Signal | Literal["none"] = "action"
+    scenes_per_task: Count = 40
+    model: ModelConfig
+    train: TrainConfig = TrainConfig()
+    generate: GenerateConfig = GenerateConfig()
+    judge: JudgeConfig = JudgeConfig()
+    score: ScoreConfig = ScoreConfig()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, values: dict[str, Any]) -> dict[str, Any]:
+        model = values.get("model")
+        own_weights = isinstance(model, dict) and model.get("weights", "wan-mini") != "wan-mini"
+        name = str(values.get("preset", "large" if own_weights else "mini"))
+        if name not in PRESETS:
+            raise ValueError(f"preset must be one of {', '.join(PRESETS)}")
+        merged = {"clip": {}, **PRESETS[name], "preset": name}
+        for section, value in values.items():
+            below = merged.get(section)
+            merged[section] = below | value if isinstance(below, dict) and isinstance(value, dict) else value
+        return merged
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.signal != "none" and self.signal not in self.train.signals:
+            raise ValueError(f"signal is {self.signal}, so train.signals must include it")
+        if len({policy.name for policy in self.policies}) < len(self.policies):
+            raise ValueError("two policies have the same name")
+        return self
+
+
+class PretrainConfig(Project):
+    output: Located
+    vae_steps: Count
+    transformer_steps: Count
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves numbers as text for Pydantic to read, because YAML takes a checkpoint named 000010 for octal 8."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [str(name.value) for name, _ in node.value]
+        if repeated := sorted({name for name in names if names.count(name) > 1}):
+            raise yaml.MarkedYAMLError(problem=f"{repeated[0]} is given twice", problem_mark=node.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+for _kind in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_yaml_str)
+
+P = TypeVar("P", bound=Project)
+
+
+def load(path: Path, kind: type[P], **overrides: object) -> P:
+    root = path.absolute().parent
+    try:
+        values = yaml.load(path.read_bytes(), _Loader)
+        if not isinstance(values, dict):
+            raise WorldEvalError(f"{path} holds no settings. It needs `name: value` lines, as in docs/config.md.")
+        given = {name: value for name, value in (*values.items(), *overrides.items()) if value is not None}
+        return kind.model_validate(given | {"root": root}, context={"root": root})
+    except (OSError, yaml.YAMLError) as error:
+        raise WorldEvalError(f"Cannot read the config {path}: {error}") from error
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc'])) or 'config'}: {fault['msg']}" for fault in error.errors())
+        raise WorldEvalError(f"Fix these settings in {path}:\n  " + "\n  ".join(faults)) from error

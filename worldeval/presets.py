@@ -1,0 +1,34 @@
+"""Named sets of settings. A config's own values win over its preset's, and those over the defaults in `config`."""
+
+from typing import Any
+
+WAN_14B = "Wan-AI/Wan2.1-I2V-14B-480P-Diffusers"
+
+PRESETS: dict[str, dict[str, Any]] = {
+    # The defaults: the paper's sizes and schedule, with the wiring that follows actions frame by frame.
+    "large": {"model": {"weights": WAN_14B}},
+    "paper": {
+        "model": {"weights": WAN_14B},
+        "signal": "policy2vec",
+        "train": {"signals": ["policy2vec"], "wiring": "text", "signal_dropout": 0, "decay": False},
+        "judge": {"name": "gemini"},
+    },
+    "mini": {
+        "model": {"weights": "wan-mini", "precision": "fp32"},
+        "clip": {"height": 64, "width": 64, "frames": 13, "per_episode": 1},
+        "train": {
+            "steps": 3000,
+            "batch_size": 16,
+            "micro_batch_size": 16,
+            "learning_rate": 3e-3,
+            "rank": 32,
+            "lora_alpha": 32,
+            "shift": 30,
+            "bell_weighting": False,
+            "signal_dropout": 0.03,
+            "gradient_checkpointing": False,
+            "save_every": 500,
+        },
+        "generate": {"steps": 1, "guidance": 1, "batch_size": 20},
+    },
+}

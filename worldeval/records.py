@@ -1,0 +1,93 @@
+"""The records that pass between stages."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+
+
+class Recording(Protocol):
+    """An episode's content, read only when it is asked for."""
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that the content comes from."""
+
+    @property
+    def part(self) -> object:
+        """Whatever else determines the content, as JSON values: which part of the files, and how it is decoded."""
+
+    def images(self, camera: str, indices: list[int]) -> np.ndarray:
+        """(len(indices), H, W, 3) uint8 upright RGB. Indices rise, and may repeat."""
+
+    def actions(self) -> np.ndarray:
+        """(frames, action width) float32."""
+
+    def states(self) -> np.ndarray:
+        """(frames, state width) float32."""
+
+
+@dataclass(frozen=True)
+class Episode:
+    name: str
+    frames: int
+    fps: float
+    cameras: tuple[str, ...]
+    action_dim: int
+    recording: Recording
+    instruction: str = ""
+    task: str = ""
+    success: bool | None = None
+    checkpoint: str | None = None  # `<policy>/<checkpoint>`, where a policy produced the episode
+    policy_seed: int | None = None  # the noise that a policy is given here
+    demonstration: bool = False
+    digest: str = ""  # of the content; set by ingest
+
+    @property
+    def seconds(self) -> float:
+        return (self.frames - 1) / self.fps
+
+
+@dataclass(frozen=True)
+class Skipped:
+    episode: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    policy: str
+    name: str
+    path: Path
+    digest: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.policy}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One pass of the world model, driven by one row of a signal file."""
+
+    signal: Path
+    window: int
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """A checkpoint on a scene. Replay has one segment, whose signal is read off the scene's recording."""
+
+    checkpoint: Checkpoint
+    scene: Episode
+    cameras: tuple[str, ...]  # side by side in the video
+    segments: tuple[Segment, ...]
+    video: Path
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Literal["success", "failure", "unscored"]
+    reason: str
+    judge: str  # the model that answered

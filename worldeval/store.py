@@ -1,0 +1,94 @@
+"""The store: each stage's output, under a hash of what determines it.
+
+Skipping finished work and resuming after a crash are both this one mechanism. An entry that exists is whole.
+"""
+
+import hashlib
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_jsonable_python
+from safetensors.numpy import load_file, save_file
+
+Arrays = dict[str, np.ndarray]
+
+
+def key(*parts: object) -> str:
+    """A hash of content, settings and a stage's version. Never pass a path, a time or a worker count."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=to_jsonable_python).encode()).hexdigest()[:32]
+
+
+def seed_from(*parts: object) -> int:
+    return int(key(*parts)[:8], 16) >> 1
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, for a file or a folder, that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        if scratch.is_dir() and not scratch.is_symlink():
+            shutil.rmtree(scratch)
+        else:
+            scratch.unlink(missing_ok=True)
+
+
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    with atomic(path) as scratch:
+        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, scratch)
+
+
+def read_arrays(path: Path) -> Arrays:
+    return load_file(path)
+
+
+def write_json(path: Path, value: object) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=1, allow_nan=False, default=to_jsonable_python), encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+class Store:
+    """Also counts, for each stage, the entries that one run computed and those that it found."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._found: dict[str, dict[Path, bool]] = {}
+
+    def path(self, kind: str, name: str, suffix: str = ".safetensors") -> Path:
+        return self.root / kind / name[:2] / f"{name}{suffix}"
+
+    def needs(self, stage: str, path: Path) -> bool:
+        """Whether `stage` has yet to compute the entry at `path`."""
+        found = path.exists()
+        self._found.setdefault(stage, {}).setdefault(path, found)
+        return not found
+
+    def work(self, stage: str) -> dict[str, int]:
+        found = self._found.get(stage, {}).values()
+        return {"computed": len(found) - sum(found), "cached": sum(found)}
+
+    def digest(self, path: Path) -> str:
+        """A hash of the content of a file or a folder. A file is read again only once it has been touched."""
+        if path.is_dir():
+            files = sorted(file for file in path.rglob("*") if file.is_file())
+            return key([(file.relative_to(path).as_posix(), self.digest(file)) for file in files])
+        stat = path.stat()
+        memo = self.path("digests", key(stat.st_dev, stat.st_ino, stat.st_size, stat.st_ctime_ns), ".json")
+        if not memo.exists():
+            with path.open("rb") as file:
+                write_json(memo, hashlib.file_digest(file, "sha256").hexdigest())
+        return read_json(memo)

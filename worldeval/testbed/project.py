@@ -1,0 +1,76 @@
+"""Building the demo as an ordinary project: data, checkpoints, real results and a config."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from worldeval.errors import WorldEvalError
+from worldeval.store import atomic, read_json, write_json
+from worldeval.testbed import policies
+from worldeval.testbed.cloning import clone
+from worldeval.testbed.record import EPISODES, Start, record_data, starts, write_episode
+from worldeval.testbed.render import CAMERA, render
+from worldeval.testbed.simulator import TASKS, play
+
+POOL = (0, 2, 5)  # which of a family's six checkpoints are rolled out to train the adapter
+POOL_EPISODES = 60  # of each task, by each of them
+
+
+def _plans(checkpoint: Path, some: list[Start]) -> np.ndarray:
+    return policies.Policy(checkpoint).act(
+        {CAMERA: np.stack([render(start.state) for start in some])},
+        np.stack([start.state.arms.ravel() for start in some]),
+        [TASKS[start.state.task].instruction for start in some],
+        [start.policy_seed for start in some],
+    )[0]
+
+
+def _record_pool(checkpoints: Path, folder: Path, seed: int, count: int) -> None:
+    for family in policies.FAMILIES:
+        run = sorted((checkpoints / family).iterdir())
+        for checkpoint in (run[index] for index in POOL):
+            name = f"{family}/{checkpoint.name}"
+            some = list(starts(name, count, seed))
+            for start, plan in zip(some, _plans(checkpoint, some), strict=True):
+                write_episode(folder / name, start, plan, checkpoint=name)
+
+
+def _write_truth(checkpoints: Path, path: Path, scenes: list[Start]) -> None:
+    """What the robot would say: each checkpoint's outcome on each scene, with the policy noise that the scene holds."""
+    with path.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["task", "policy", "checkpoint", "scene", "success"])
+        for checkpoint in sorted(checkpoints.glob("*/*")):
+            for start, plan in zip(scenes, _plans(checkpoint, scenes), strict=True):
+                success = int(play(start.state, plan)[-1].success)
+                table.writerow([start.state.task, checkpoint.parent.name, checkpoint.name, f"scenes/{start.name}", success])
+
+
+def build(root: Path, seed: int, episodes: dict[str, int] = EPISODES, pool_episodes: int = POOL_EPISODES) -> Path:
+    """Make whatever `root` lacks of the project, and return its config."""
+    stamp = root / "testbed.json"
+    if not stamp.exists():
+        if root.exists() and any(root.iterdir()):
+            raise WorldEvalError(f"{root} holds files that are not a demo's. Choose a new or empty --workdir.")
+        write_json(stamp, {"seed": seed})
+    if (built := read_json(stamp)["seed"]) != seed:
+        raise WorldEvalError(f"{root} holds the demo of seed {built}. Choose another --workdir for seed {seed}.")
+
+    if not (root / "data").exists():
+        record_data(root / "data", seed, episodes)
+    for family in policies.FAMILIES:
+        if not (root / "checkpoints" / family).exists():
+            with atomic(root / "checkpoints" / family) as folder:
+                clone(family, folder, seed)
+    if not (root / "rollouts").exists():
+        with atomic(root / "rollouts") as folder:
+            _record_pool(root / "checkpoints", folder, seed, pool_episodes)
+    if not (root / "real.csv").exists():
+        with atomic(root / "real.csv") as path:
+            _write_truth(root / "checkpoints", path, list(starts("scenes", episodes["scenes"], seed)))
+    config = root / "worldeval.yaml"
+    if not config.exists():
+        with atomic(config) as path:
+            path.write_text(f"{Path(__file__).with_name(config.name).read_text()}\nseed: {seed}\n")
+    return config
