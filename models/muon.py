@@ -6,39 +6,44 @@ import torch
 class Muon:
     """Muon on the hidden weights, convolutions included, and AdamW on the rest, warmed up and decayed to zero.
 
-    It needs a fraction of AdamW's steps on these networks, which is what lets them train on a CPU.
+    It needs a fraction of AdamW's steps on these networks, which is what lets them train on a CPU. torch's own Muon
+    always computes in bf16, which is tens of times slower than float32 on a CPU without those instructions.
     """
 
     def __init__(self, network: torch.nn.Module, learning_rate: float, steps: int, weight_decay: float = 0.01) -> None:
-        self._network = network
-        self._weights, rest = [], []
-        for parameter in network.parameters():
-            hidden = parameter.ndim > 1 and min(len(parameter), parameter[0].numel()) >= 16
-            (self._weights if hidden else rest).append(parameter)
-        # torch's Muon takes matrices only, so it is given views of the weights.
-        self._matrices = [self._as_matrix(weight.data, weight) for weight in self._weights]
-        self._optimisers = [
-            torch.optim.Muon(self._matrices, learning_rate, weight_decay, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(rest, learning_rate, betas=(0.9, 0.99), weight_decay=0),
-        ]
-        self._schedules = [
-            torch.optim.lr_scheduler.LambdaLR(each, lambda step: warm_up_and_decay(step, steps))
-            for each in self._optimisers
-        ]
-
-    @staticmethod
-    def _as_matrix(values: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-        return (values if weight.is_contiguous() else values.movedim(1, -1)).flatten(1)
+        self._network, self._learning_rate, self._steps, self._decay = network, learning_rate, steps, weight_decay
+        self._done = 0
+        self._momenta, rest = {}, []
+        for weight in network.parameters():
+            if weight.ndim > 1 and min(len(weight), weight[0].numel()) >= 16:
+                self._momenta[weight] = torch.zeros_like(weight)
+            else:
+                rest.append(weight)
+        self._adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=False, foreach=True)
 
     def step(self, loss: torch.Tensor) -> None:
         self._network.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
-        for weight, matrix in zip(self._weights, self._matrices, strict=True):
-            matrix.grad = None if weight.grad is None else self._as_matrix(weight.grad, weight)
-        for optimiser, schedule in zip(self._optimisers, self._schedules, strict=True):
-            optimiser.step()
-            schedule.step()
+        torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True)
+        rate = self._adam.param_groups[0]["lr"] = self._learning_rate * warm_up_and_decay(self._done, self._steps)
+        self._adam.step()
+        for weight, momentum in self._momenta.items():
+            if weight.grad is not None:
+                update = _orthogonal(weight.grad.lerp(momentum.lerp_(weight.grad, 0.05), 0.95).flatten(1))
+                like_adam = 0.2 * max(update.shape) ** 0.5
+                weight.data.mul_(1 - rate * self._decay).sub_(update.reshape(weight.shape), alpha=rate * like_adam)
+        self._done += 1
+
+
+def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
+    """Push every singular value towards 1, by five Newton-Schulz iterations."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix
 
 
 def warm_up_and_decay(step: int, steps: int) -> float:

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from diffusers import AutoencoderKLWan, FlowMatchEulerDiscreteScheduler, WanImageToVideoPipeline, WanTransformer3DModel
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import T5Tokenizer, UMT5Config, UMT5EncoderModel
 
 from worldeval.models import wan
@@ -64,14 +63,10 @@ def train_transformer(
     torch.manual_seed(seed)
     transformer = wan.load_transformer(folder, "fp32").train()
     optimiser = Muon(transformer, 3e-3, steps, weight_decay=0.05)
-    transformer.compile_repeated_blocks()
     for _ in progress:
         chosen = torch.randint(len(clips), (BATCH,))
         scene = {"start": starts[chosen], "text": torch.stack([texts[instructions[index]] for index in chosen])}
         clean, sigma = videos[chosen], shifted(torch.rand(BATCH, device=videos.device), 5)
         predict = partial(wan.velocity, transformer, sigma=sigma, scene=scene)
-        # At so few tokens, plain attention is several times faster in bf16 than the CPU's fused kernel.
-        with torch.autocast(videos.device.type, torch.bfloat16), sdpa_kernel(SDPBackend.MATH):
-            loss = flow_loss(predict, clean, torch.randn_like(clean), sigma).mean()
-        optimiser.step(loss)
+        optimiser.step(flow_loss(predict, clean, torch.randn_like(clean), sigma).mean())
     transformer.save_pretrained(folder / "transformer")

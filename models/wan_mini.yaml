@@ -3,5 +3,5 @@ data:
   - path: ../pretraining/data
 clip: {height: 64, width: 64, frames: 13, per_episode: 1}
 output: ../pretraining/wan_mini
-vae_steps: 5000
-transformer_steps: 12000
+vae_steps: 3000
+transformer_steps: 5000

@@ -13,7 +13,7 @@ from worldeval.testbed.record import Start, starts
 from worldeval.testbed.render import render
 from worldeval.testbed.simulator import TASKS, play
 
-STEPS = 800
+STEPS = 500
 
 
 def _images(some: list[Start]) -> torch.Tensor:
@@ -22,7 +22,7 @@ def _images(some: list[Start]) -> torch.Tensor:
 
 def _train(family: str, seed: int) -> dict[int, policies.Network]:
     """Snapshots of one training run, by step: many while it learns the tasks, and the last."""
-    demonstrated = list(starts("cloning", 1000, seed))
+    demonstrated = list(starts("cloning", 600, seed))
     images = _images(demonstrated)
     actions = torch.from_numpy(np.stack([script.demonstrate(start.state) for start in demonstrated])) * 2 - 1
     torch.manual_seed(seed)
@@ -32,7 +32,7 @@ def _train(family: str, seed: int) -> dict[int, policies.Network]:
     for step in range(1, STEPS + 1):
         chosen = torch.randint(len(images), (32,))
         optimiser.step(network.loss(images[chosen], actions[chosen]))
-        if step == STEPS or (50 <= step <= 400 and step % 10 == 0):
+        if step == STEPS or step == 50 or (100 <= step <= 240 and step % 5 == 0):
             snapshots[step] = copy.deepcopy(network)
     return snapshots
 
@@ -40,7 +40,7 @@ def _train(family: str, seed: int) -> dict[int, policies.Network]:
 @torch.no_grad()
 def _spread(snapshots: dict[int, policies.Network], seed: int) -> list[int]:
     """The first and last steps, and four between that are middling on validation starts, which are never scenes."""
-    validation = list(starts("validation", 60, seed))
+    validation = list(starts("validation", 50, seed))
     images, noise = _images(validation), torch.randn(len(validation), *policies.CHUNK)
     first, *middle, last = snapshots
     rates = []

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 CHUNK = (12, 6)
-KEYPOINTS = 12
+KEYPOINTS = 24
 
 
 class Eyes(nn.Module):
@@ -20,7 +20,13 @@ class Eyes(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.maps = nn.Sequential(nn.Conv2d(3, 16, 4, stride=4), nn.GELU(), nn.Conv2d(16, KEYPOINTS, 3, padding=1))
+        self.maps = nn.Sequential(
+            nn.AvgPool2d(2),
+            nn.Conv2d(3, 32, 2, stride=2),
+            nn.GELU(),
+            nn.Conv2d(32, KEYPOINTS, 1),
+            nn.GroupNorm(KEYPOINTS, KEYPOINTS),  # so that every keypoint starts out fixed on something
+        )
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         maps = self.maps(images.permute(0, 3, 1, 2) / 64 - 3)

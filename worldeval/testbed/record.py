@@ -16,7 +16,7 @@ from worldeval.testbed.render import CAMERA, render
 from worldeval.testbed.simulator import FPS, TASKS, State, play, reset
 
 EPISODES = {"scenes": 40, "demonstrations": 100, "attempts": 700}  # of each task
-PRETRAINING_EPISODES = 4000
+PRETRAINING_EPISODES = 2000
 
 
 @dataclass(frozen=True)
