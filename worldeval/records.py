@@ -1,10 +1,13 @@
 """The records that pass between stages."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
+
+from worldeval.errors import WorldEvalError
 
 
 class Recording(Protocol):
@@ -47,6 +50,10 @@ class Episode:
     @property
     def seconds(self) -> float:
         return (self.frames - 1) / self.fps
+
+    def require(self, cameras: Iterable[str], user: str) -> None:
+        if missing := [camera for camera in cameras if camera not in self.cameras]:
+            raise WorldEvalError(f"{user} needs the camera {missing[0]}, and {self.name} has {', '.join(self.cameras)}.")
 
 
 @dataclass(frozen=True)

@@ -53,8 +53,8 @@ def read(config: DataConfig) -> Dataset:
 
 
 def _labelled(episode: Episode, config: DataConfig) -> Episode:
-    instruction = episode.instruction.strip() or config.instruction or ""
-    demonstration = config.demonstrations and episode.checkpoint is None
+    instruction = episode.instruction.strip() or config.instruction or config.task or ""
+    demonstration = config.demonstrations and episode.checkpoint is None and episode.success is not False
     return replace(
         episode,
         instruction=instruction,

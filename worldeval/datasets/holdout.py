@@ -1,0 +1,41 @@
+"""Splitting episodes into scenes and training episodes."""
+
+from collections import defaultdict
+
+from worldeval.errors import WorldEvalError
+from worldeval.names import natural
+from worldeval.records import Episode
+from worldeval.store import key
+
+
+def _first(episodes: list[Episode], count: int) -> list[Episode]:
+    """Chosen by a hash of the name, so that most scenes stay scenes as a dataset grows."""
+    return sorted(episodes, key=lambda episode: key(episode.name))[:count]
+
+
+def split(by_use: dict[str, list[Episode]], per_task: int) -> tuple[list[Episode], list[Episode]]:
+    """Scenes and training episodes, given the episodes of each `use`.
+
+    Where a task has no scenes set aside, at most a third of its episodes become scenes. An episode that a checkpoint
+    produced is never one, because that checkpoint would see its own rollout.
+    """
+    candidates: dict[str, dict[str, list[Episode]]] = defaultdict(lambda: {"scenes": [], "both": []})
+    for use in ("scenes", "both"):
+        for episode in {each.digest: each for each in by_use[use]}.values():
+            if episode.instruction and episode.checkpoint is None:
+                candidates[episode.task][use].append(episode)
+    scenes = [
+        scene
+        for task in candidates.values()
+        for scene in _first(task["scenes"], per_task) or _first(task["both"], min(per_task, len(task["both"]) // 3))
+    ]
+    if not scenes:
+        raise WorldEvalError(
+            "No episode can be a scene: a task needs three episodes that have an instruction and that no checkpoint "
+            "produced. Under `data`, set `task` to count a dataset's episodes as one task, or add `use: scenes` data."
+        )
+    held_out = {episode.digest for episode in (*scenes, *by_use["scenes"])}
+    training = {each.digest: each for each in (*by_use["both"], *by_use["training"]) if each.digest not in held_out}
+    if not training:
+        raise WorldEvalError("No episode is left to train on. Add data with `use: training` that is not also a scene.")
+    return sorted(scenes, key=lambda scene: (scene.task, natural(scene.name))), list(training.values())
