@@ -37,7 +37,9 @@ class AdapterSpec(BaseModel):
 class WorldModel(nn.Module):
     """A Wan transformer with an adapter."""
 
-    def __init__(self, transformer: WanTransformer3DModel, spec: AdapterSpec, normalisers: dict[str, Normaliser]) -> None:
+    def __init__(
+        self, transformer: WanTransformer3DModel, spec: AdapterSpec, normalisers: dict[str, Normaliser]
+    ) -> None:
         super().__init__()
         self.transformer, self.spec, self.normalisers = transformer, spec, normalisers
         transformer.requires_grad_(False)
@@ -90,7 +92,8 @@ class WorldModel(nn.Module):
         spec = read_spec(folder)
         arrays = read_arrays(folder / "normalisers.safetensors")
         normalisers = {
-            name: Normaliser(*(arrays[f"{name}:{part}"] for part in ("mean", "scale", "readout"))) for name in spec.widths
+            name: Normaliser(*(arrays[f"{name}:{part}"] for part in ("mean", "scale", "readout")))
+            for name in spec.widths
         }
         model = cls(transformer, spec, normalisers)
         weights = load_file(folder / "weights.safetensors")

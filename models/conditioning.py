@@ -61,7 +61,9 @@ class FrameWiring(nn.Module):
     def __init__(self, widths: dict[str, int], action_width: int, dim: int, channels: int, frames: int) -> None:
         super().__init__()
         self.action_width = action_width
-        self.projections = nn.ModuleList(Projection(_silent(_mlp(width, 64, action_width))) for width in widths.values())
+        self.projections = nn.ModuleList(
+            Projection(_silent(_mlp(width, 64, action_width))) for width in widths.values()
+        )
         self.motion = nn.Linear(8 * action_width, HIDDEN)
         self.place = nn.Linear(3 * 9, HIDDEN)
         self.scene = nn.Conv2d(channels, HIDDEN, 4, stride=2, padding=1)

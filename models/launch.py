@@ -34,7 +34,9 @@ def launch(job: Job) -> Iterator[int]:
     threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // ranks))}
     with (
         log.open("w") as errors,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True, env=os.environ | threads) as process,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=errors, text=True, env=os.environ | threads
+        ) as process,
     ):
         try:
             yield from (int(line.split()[1]) for line in process.stdout or () if line.startswith("step "))

@@ -36,7 +36,9 @@ def build(job: Job, config: dict[str, Any]) -> WorldModel:
         widths={name: len(normaliser.mean) for name, normaliser in normalisers.items()},
     )
     sharded = job.settings.zero_stage == 3
-    transformer = zero.load_sharded(job.weights, config) if sharded else wan.load_transformer(job.weights, job.precision)
+    transformer = (
+        zero.load_sharded(job.weights, config) if sharded else wan.load_transformer(job.weights, job.precision)
+    )
     if job.settings.gradient_checkpointing:
         # ZeRO-3 frees a block's weights after its pass, which the other kind of checkpointing takes for an error.
         transformer.enable_gradient_checkpointing(partial(_checkpointed, reentrant=sharded))

@@ -8,7 +8,9 @@ from diffusers import AutoencoderKLWan, WanTransformer3DModel
 
 
 def device() -> torch.device:
-    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if torch.cuda.is_available() else torch.device("cpu")
+    return (
+        torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if torch.cuda.is_available() else torch.device("cpu")
+    )
 
 
 def dtype(precision: str) -> torch.dtype:

@@ -1,10 +1,12 @@
 """What the stages share."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import ParamSpec, TypeVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.utilities.annotations import quote
 
 from worldeval.progress import counted
 
@@ -13,7 +15,14 @@ P, T = ParamSpec("P"), TypeVar("T")
 
 def stage(function: Callable[P, T]) -> Callable[P, T]:
     """A Prefect task. Skipping finished work is the store's job, so Prefect neither hashes nor keeps anything."""
-    return task(function, name=function.__name__.replace("_", "-"), cache_policy=NO_CACHE, persist_result=False)
+    tracked: Any = task(function, name=function.__name__.replace("_", "-"), cache_policy=NO_CACHE, persist_result=False)
+
+    @wraps(function)
+    def call(*arguments: P.args, **named: P.kwargs) -> T:
+        # Quoted, or Prefect would walk through every episode in search of futures.
+        return tracked(*map(quote, arguments), **named)
+
+    return call
 
 
 def batches(items: Sequence[T], size: int, doing: str) -> Iterator[Sequence[T]]:

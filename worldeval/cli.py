@@ -1,28 +1,112 @@
 """The `worldeval` command. Each command imports what it needs late, so that the light ones start at once."""
 
+import json
+import logging
+import os
+import re
 import sys
+from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from worldeval.config import Config, DataConfig, PretrainConfig, Signal, Stage, load
 from worldeval.errors import WorldEvalError
+from worldeval.progress import say
+from worldeval.report import terminal
 
-app = typer.Typer(help="Rank robot policy checkpoints with a world model.", add_completion=False, no_args_is_help=True)
+app = typer.Typer(
+    help="Rank robot policy checkpoints with a world model.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+@app.command()
+def demo(
+    workdir: Annotated[Path, typer.Option(help="Where the project is built.")] = Path("demo"),
+    seed: Annotated[int, typer.Option(min=0, help="Draws new scenes and trains new policies.")] = 0,
+) -> None:
+    """Build the simulated testbed as an ordinary project, and evaluate it under both signals."""
+    say("Starting Prefect")
+    from worldeval.flows.demo import demo
+
+    for results in filter(None, demo(workdir, seed)):
+        terminal.show_results(results)
+
+
+@app.command()
+def run(
+    config: Path,
+    until: Annotated[Stage, typer.Option(help="The last stage to run.")] = "publish",
+    signal: Annotated[Signal | None, typer.Option(help="Rank by this signal, not the config's.")] = None,
+) -> None:
+    """Run the whole pipeline. Finished work is skipped."""
+    load(config, Config, signal=signal)  # a fault in it shows at once, not after the slow imports
+    say("Starting Prefect")
+    from worldeval.flows.evaluate import evaluate
+
+    if results := evaluate(config, signal, until):
+        terminal.show_results(results)
+
+
+@app.command()
+def inspect(
+    path: Path,
+    as_json: Json = False,
+    frame: Annotated[
+        str | None, typer.Option(metavar="EPISODE:INDEX", help="Save this frame; both count from 0.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="Where the frame goes.")] = Path("frame.png"),
+    camera: Annotated[str | None, typer.Option(help="The frame's camera. The default is the first.")] = None,
+) -> None:
+    """Show what a dataset holds, or save one of its frames."""
+    from PIL import Image
+
+    from worldeval import datasets
+
+    dataset = datasets.read(DataConfig(path=path))
+    if frame is not None:
+        if not (parts := re.fullmatch(r"(\d+):(\d+)", frame)):
+            raise WorldEvalError(f"--frame is {frame}. Give EPISODE:INDEX, such as 0:12.")
+        Image.fromarray(dataset.frame(int(parts[1]), int(parts[2]), camera)).save(out, "png")
+    if as_json:
+        print(json.dumps(dataset.describe(), indent=1))
+    else:
+        print(*(f"{name}: {value}" for name, value in dataset.describe().items()), sep="\n")
+
+
+@app.command()
+def correlate(real: Path, proxy: Path, as_json: Json = False) -> None:
+    """Measure how well two result tables agree."""
+    from worldeval.stats.tables import correlate
+
+    comparison, unmatched = correlate(real, proxy)
+    for entry in unmatched:
+        say(f"Only one table has {entry}.")
+    figures = asdict(comparison)
+    if as_json:
+        print(json.dumps(figures | {"unmatched": list(map(str, unmatched))}, indent=1))
+    else:
+        terminal.show_agreement(
+            [*figures["tasks"].items(), ("Mean over tasks", figures["mean"]), ("Pooled", figures["pooled"])]
+        )
 
 
 @app.command()
 def pretrain(config: Path) -> None:
     """Train a small Wan pipeline from scratch."""
+    load(config, PretrainConfig)
     from worldeval.flows.pretrain import pretrain
 
     print(pretrain(config))
 
-@app.command()
-def x() -> None:
-    pass
 
 def main() -> None:
     try:
         app()
-    except WorldEvalError as error:
+    except (WorldEvalError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -13,6 +13,7 @@ from worldeval.errors import WorldEvalError
 from worldeval.presets import PRESETS
 
 Signal = Literal["action", "policy2vec"]
+Stage = Literal["ingest", "encode", "train", "generate", "verify", "score", "publish"]
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:

@@ -53,7 +53,9 @@ class Episode:
 
     def require(self, cameras: Iterable[str], user: str) -> None:
         if missing := [camera for camera in cameras if camera not in self.cameras]:
-            raise WorldEvalError(f"{user} needs the camera {missing[0]}, and {self.name} has {', '.join(self.cameras)}.")
+            raise WorldEvalError(
+                f"{user} needs the camera {missing[0]}, and {self.name} has {', '.join(self.cameras)}."
+            )
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
@@ -32,6 +33,16 @@ def timing(path: Path) -> tuple[int, float]:
     with av.open(path) as file:
         stream = file.streams.video[0]
         return stream.frames, float(stream.average_rate or 0)
+
+
+def no_faster_than(path: Path, limit: float) -> tuple[bytes, float]:
+    """The video's bytes and its frames a second. A faster one is slowed to `limit`, and keeps every frame."""
+    fps = timing(path)[1]
+    if fps <= limit:
+        return path.read_bytes(), fps
+    with TemporaryDirectory() as folder:
+        write(Path(folder, path.name), read(path), limit)
+        return Path(folder, path.name).read_bytes(), limit
 
 
 def read_at(path: Path, seconds: list[float], fps: float) -> np.ndarray:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+import numpy as np
+
 from worldeval import plugins
 from worldeval.config import DataConfig
 from worldeval.errors import WorldEvalError
@@ -24,6 +26,15 @@ class Dataset:
     format: str
     episodes: list[Episode]
     skipped: list[Skipped]
+
+    def frame(self, number: int, index: int, camera: str | None) -> np.ndarray:
+        if number >= len(self.episodes):
+            raise WorldEvalError(f"There is no episode {number}. They run from 0 to {len(self.episodes) - 1}.")
+        episode = self.episodes[number]
+        if index >= episode.frames:
+            raise WorldEvalError(f"Episode {number} has no frame {index}. They run from 0 to {episode.frames - 1}.")
+        episode.require([camera := camera or episode.cameras[0]], "--camera")
+        return episode.recording.images(camera, [index])[0]
 
     def describe(self) -> dict[str, object]:
         first = self.episodes[0]

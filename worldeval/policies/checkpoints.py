@@ -30,5 +30,7 @@ def reference(policy: PolicyConfig, checkpoints: list[Checkpoint]) -> Checkpoint
     name = plain(policy.reference or list(own)[-1])
     if name not in own:
         choices = ", ".join(each.name for each in own.values())
-        raise WorldEvalError(f"{policy.name} has no checkpoint {policy.reference}. Set `reference` to one of {choices}.")
+        raise WorldEvalError(
+            f"{policy.name} has no checkpoint {policy.reference}. Set `reference` to one of {choices}."
+        )
     return own[name]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from worldeval.errors import WorldEvalError
+from worldeval.progress import say
 from worldeval.store import atomic, read_json, write_json
 from worldeval.testbed import policies
 from worldeval.testbed.cloning import clone
@@ -44,7 +45,9 @@ def _write_truth(checkpoints: Path, path: Path, scenes: list[Start]) -> None:
         for checkpoint in sorted(checkpoints.glob("*/*")):
             for start, plan in zip(scenes, _plans(checkpoint, scenes), strict=True):
                 success = int(play(start.state, plan)[-1].success)
-                table.writerow([start.state.task, checkpoint.parent.name, checkpoint.name, f"scenes/{start.name}", success])
+                table.writerow(
+                    [start.state.task, checkpoint.parent.name, checkpoint.name, f"scenes/{start.name}", success]
+                )
 
 
 def build(root: Path, seed: int, episodes: dict[str, int] = EPISODES, pool_episodes: int = POOL_EPISODES) -> Path:
@@ -58,9 +61,11 @@ def build(root: Path, seed: int, episodes: dict[str, int] = EPISODES, pool_episo
         raise WorldEvalError(f"{root} holds the demo of seed {built}. Choose another --workdir for seed {seed}.")
 
     if not (root / "data").exists():
+        say("Recording the scripted operator in the simulator")
         record_data(root / "data", seed, episodes)
     for family in policies.FAMILIES:
         if not (root / "checkpoints" / family).exists():
+            say(f"Training the {family} policy")
             with atomic(root / "checkpoints" / family) as folder:
                 clone(family, folder, seed)
     if not (root / "rollouts").exists():

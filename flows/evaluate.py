@@ -1,0 +1,41 @@
+"""The whole pipeline. Every stage skips what the store already holds, so any flow may be run at any time."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from worldeval.config import Signal, Stage
+from worldeval.tasks.encode import encode
+from worldeval.tasks.generate import generate
+from worldeval.tasks.ingest import ingest
+from worldeval.tasks.publish import publish
+from worldeval.tasks.run import open_run
+from worldeval.tasks.score import read_real_results, score
+from worldeval.tasks.signals import encode_signals
+from worldeval.tasks.train import train
+from worldeval.tasks.verify import choose_judge, verify
+
+
+@flow
+def evaluate(config: Path, signal: Signal | None = None, until: Stage = "publish") -> Path | None:
+    """Rank a project's checkpoints. Returns the folder of the results, unless `until` stops it sooner."""
+    with open_run(config, signal) as run:
+        data = ingest(run)
+        if until == "ingest":
+            return None
+        if until in ("verify", "score", "publish"):  # a fault in these should show before hours of training
+            judge, real = choose_judge(run, data), read_real_results(run, data)
+        signals = encode_signals(run, data)
+        encodings = encode(run, data)
+        if until == "encode":
+            return None
+        adapter = train(run, data, encodings, signals)
+        if until == "train":
+            return None
+        rollouts = generate(run, data, encodings, signals, adapter)
+        if until == "generate":
+            return None
+        verdicts = verify(run, judge, rollouts)
+        if until == "verify":
+            return None
+        return publish(run, data, adapter, score(run, data, signals.pool, judge, real, rollouts, verdicts))

@@ -1,0 +1,44 @@
+"""What every stage of one run is given."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from worldeval.config import Config, load
+from worldeval.models.weights import locate
+from worldeval.progress import say
+from worldeval.store import Store
+
+
+class Run:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.store = Store(config.state / "store")
+
+    @cached_property
+    def weights(self) -> Path:
+        return locate(self.config.model.weights, self.config.root)
+
+    def weights_digest(self, *parts: str) -> list[str]:
+        """Of those parts of the pipeline that it has."""
+        return [self.store.digest(self.weights / part) for part in parts if (self.weights / part).exists()]
+
+
+@contextmanager
+def open_run(config: Path, signal: str | None = None) -> Iterator[Run]:
+    """Runs of one project take turns, because two would train the same adapter into the same folder."""
+    run = Run(load(config, Config, signal=signal))
+    lock = FileLock(run.config.state / "run.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Waiting for another run of {config} to finish.")
+        lock.acquire()
+    try:
+        (run.config.state / ".gitignore").write_text("*\n")
+        yield run
+    finally:
+        lock.release()

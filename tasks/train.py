@@ -1,0 +1,60 @@
+"""Train: fine-tune the adapter."""
+
+from pathlib import Path
+
+from worldeval import tracking
+from worldeval.models.job import Job, TrainingClip
+from worldeval.models.launch import launch, rank_count
+from worldeval.progress import counted
+from worldeval.store import key
+from worldeval.tasks.encode import Encodings
+from worldeval.tasks.ingest import Data
+from worldeval.tasks.run import Run
+from worldeval.tasks.signals import Signals
+from worldeval.tasks.stage import stage
+
+VERSION = 1
+
+
+def _identity(clip: TrainingClip) -> tuple[list[str], list[tuple[str, str]], int]:
+    """Files in the store are named for their content."""
+    signals = sorted((name, path.stem) for name, path in clip.signals.items())
+    return [path.stem for path in clip.encodings], signals, clip.window
+
+
+@stage
+def train(run: Run, data: Data, encodings: Encodings, signals: Signals) -> Path:
+    """The adapter's folder."""
+    config, settings = run.config, run.config.train
+    clips = [
+        TrainingClip(
+            encodings=[clip, encodings.texts[episode.instruction]],
+            signals=signals.training[episode.digest],
+            window=index,
+        )
+        for episode in data.training
+        for index, clip in enumerate(encodings.clips[episode.digest])
+    ]
+    clips.sort(key=_identity)
+    projections = sorted(
+        {name for clip in clips for name in clip.signals if name.partition("/")[0] in settings.signals}
+    )
+    base = run.weights_digest("transformer"), config.model.precision
+    name = key(VERSION, base, settings.identity(), config.seed, projections, list(map(_identity, clips)))
+    adapter = run.store.path("adapters", name, "")
+    if run.store.needs("train", adapter):
+        job = Job(
+            weights=run.weights,
+            precision=config.model.precision,
+            settings=settings,
+            seed=config.seed,
+            clips=clips,
+            projections=projections,
+            # DeepSpeed's resume files fit only the layout that wrote them.
+            resume=config.state / "training" / f"{name}-{rank_count(settings)}-ranks-zero{settings.zero_stage}",
+            output=adapter,
+        )
+        for _ in counted(launch(job), job.steps, "Training the adapter"):
+            pass
+    tracking.log_adapter(config, data.versions, adapter)
+    return adapter

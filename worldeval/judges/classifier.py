@@ -1,0 +1,70 @@
+"""A small success detector as the judge. It learns from the project's labelled episodes, and needs no key."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from safetensors.torch import load_model, save_model
+
+from worldeval import video
+from worldeval.config import JudgeConfig
+from worldeval.errors import WorldEvalError
+from worldeval.judges import Brief, Question, detector
+from worldeval.progress import counted
+from worldeval.records import Episode, Verdict
+from worldeval.store import atomic, key, read_json, write_json
+
+VERSION = 1
+CHECKED = 10  # one in this many episodes of each task and outcome is kept back, to measure the accuracy
+
+
+class Classifier:
+    def __init__(self, config: JudgeConfig, brief: Brief) -> None:
+        self._brief, self._steps = brief, config.steps
+        self._learned: list[Episode] = []
+        self._checked: list[Episode] = []
+        for task in brief.tasks:
+            for success in (True, False):
+                own = [each for each in brief.episodes if each.task == task and each.success is success]
+                if len(own) < 2:
+                    raise WorldEvalError(
+                        f"The classifier judge needs two labelled {'successes' if success else 'failures'} or more "
+                        f"among the training episodes of '{task}', and has {len(own)}. "
+                        "Add some, or use `judge: {name: gemini}`."
+                    )
+                for index, episode in enumerate(sorted(own, key=lambda each: each.digest)):
+                    (self._learned if index % CHECKED else self._checked).append(episode)
+        examples = [(each.digest, each.task, each.success) for each in (*self._learned, *self._checked)]
+        self.identity = key(VERSION, examples, brief.cutter, config.steps, brief.seed)
+
+    def accuracy(self) -> float:
+        return read_json(self._trained() / "accuracy.json")
+
+    def __call__(self, questions: list[Question]) -> Iterator[Verdict]:
+        network = detector.Detector(len(self._brief.tasks))
+        load_model(network, self._trained() / "detector.safetensors")
+        for question in questions:
+            seen = detector.glimpse(video.read(question.video))
+            chance = network.chance(seen[None], [self._brief.tasks.index(question.task)])[0]
+            yield Verdict("success" if chance > 0.5 else "failure", f"Chance of success: {chance:.2f}", "classifier")
+
+    def _examples(self, episodes: list[Episode]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        cutter, glimpses = self._brief.cutter, []
+        for episode in episodes:
+            # The middle of a clip, as in a generated video; but the label is of the end, which a clip may not reach.
+            middle = cutter.windows(episode)[0, cutter.frames // 2]
+            glimpses.append(detector.glimpse(cutter.pixels(episode, np.array([0, middle, episode.frames - 1]))))
+        tasks = [self._brief.tasks.index(episode.task) for episode in episodes]
+        return np.stack(glimpses), np.array(tasks), np.array([episode.success for episode in episodes])
+
+    def _trained(self) -> Path:
+        folder = self._brief.store.path("classifiers", self.identity, "")
+        if self._brief.store.needs("verify", folder):
+            progress = counted(range(self._steps), self._steps, "Training the classifier")
+            network = detector.fit(*self._examples(self._learned), self._steps, progress, self._brief.seed)
+            glimpses, tasks, successes = self._examples(self._checked)
+            right = (network.chance(glimpses, tasks.tolist()) > 0.5) == successes
+            with atomic(folder) as scratch:
+                write_json(scratch / "accuracy.json", (right[successes].mean() + right[~successes].mean()) / 2)
+                save_model(network, str(scratch / "detector.safetensors"))
+        return folder

@@ -1,0 +1,71 @@
+"""The network behind the `classifier` judge, and its training."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import nn
+from torchvision.transforms.functional import gaussian_blur
+
+from worldeval import video
+from worldeval.models.muon import Muon
+
+SIDE = 96  # frames are shrunk to at most this height
+BATCH = 32
+
+
+def glimpse(clip: np.ndarray) -> np.ndarray:
+    """The first, middle and last frames of (T, H, W, 3), which are all that the detector sees."""
+    height = min(SIDE, clip.shape[1])
+    return video.resize(clip[[0, len(clip) // 2, -1]], height, clip.shape[2] * height // clip.shape[1])
+
+
+class Detector(nn.Module):
+    """Convolutions and a maximum over the picture, so that what success looks like is learned once for every place."""
+
+    def __init__(self, tasks: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for before, after, stride in ((9, 24, 2), (24, 32, 2), (32, 48, 2), (48, 48, 1)):
+            layers += [nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
+        self.maps = nn.Sequential(*layers)
+        self.heads = nn.Linear(48, tasks)
+
+    def forward(self, pixels: torch.Tensor, tasks: torch.Tensor) -> torch.Tensor:
+        return self.heads(self.maps(pixels).amax((2, 3))).gather(1, tasks[:, None])[:, 0]
+
+    @torch.no_grad()
+    def chance(self, glimpses: np.ndarray, tasks: list[int]) -> np.ndarray:
+        """The probability of success."""
+        return self.eval()(_pixels(glimpses), torch.tensor(tasks)).sigmoid().numpy()
+
+
+def _pixels(glimpses: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(glimpses).permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2) / 127.5 - 1
+
+
+def _roughened(pixels: torch.Tensor) -> torch.Tensor:
+    """It learns from recordings and judges generated video, which is softer, noisier and a little off in colour."""
+    top, left = torch.randint(7, (2,)).tolist()
+    height, width = pixels.shape[2:]
+    pixels = nn.functional.pad(pixels, (3, 3, 3, 3), "replicate")[..., top : top + height, left : left + width]
+    amounts = torch.rand(3, len(pixels), 1, 1, 1)
+    pixels = torch.lerp(pixels, gaussian_blur(pixels, [5, 5], [1.2, 1.2]), amounts[0])
+    tint = 0.04 * torch.randn(*pixels.shape[:2], 1, 1)
+    return pixels * (0.85 + 0.2 * amounts[1]) + tint + 0.08 * amounts[2] * torch.randn(1, *pixels.shape[1:])
+
+
+def fit(
+    glimpses: np.ndarray, tasks: np.ndarray, successes: np.ndarray, steps: int, progress: Iterable[int], seed: int
+) -> Detector:
+    """Each outcome of each task is drawn equally often, so that a rare one is not simply never predicted."""
+    torch.manual_seed(seed)
+    detector = Detector(int(tasks.max()) + 1)
+    optimiser = Muon(detector, 4e-3, steps)
+    groups = 2 * tasks + successes
+    weights = torch.from_numpy(1 / np.bincount(groups)[groups])
+    for _ in progress:
+        chosen = torch.multinomial(weights, BATCH, replacement=True).numpy()
+        logits = detector(_roughened(_pixels(glimpses[chosen])), torch.from_numpy(tasks[chosen]))
+        optimiser.step(nn.functional.binary_cross_entropy_with_logits(logits, torch.tensor(successes[chosen]).float()))
+    return detector

@@ -1,0 +1,46 @@
+"""Results on standard output."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from worldeval.report import figure
+from worldeval.store import read_json
+
+
+def _table(header: list[str], rows: Iterable[list[str]]) -> None:
+    table = Table(*header, box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def show_agreement(rows: Iterable[tuple[str, dict[str, Any]]]) -> None:
+    figures = ([name, *(figure(value, 3, "undefined") for value in each.values())] for name, each in rows)
+    _table(["Task", "Pearson r", "MMRV", "Mean absolute error"], figures)
+
+
+def show_results(folder: Path) -> None:
+    summary = read_json(folder / "summary.json")
+    print(f"\nRanking by {summary['signal']}: {summary['trust']['verdict']}.", *summary["trust"]["reasons"], sep="\n  ")
+    rows = (
+        [
+            str(each["rank"] or "-"),
+            f"{each['policy']}/{each['checkpoint']}",
+            figure(each["success_rate"]),
+            figure(each["real_success_rate"]),
+            str(each["unscored"]),
+            "yes" if each["in_training_pool"] else "no",
+        ]
+        for each in summary["ranking"]
+    )
+    _table(["Rank", "Checkpoint", "Predicted", "Real", "Unscored", "In training pool"], rows)
+    if summary["agreement_by_task"]:
+        print()
+        show_agreement([*summary["agreement_by_task"].items(), ("Mean over tasks", summary["agreement"])])
+    print(f"\nReport: {folder / 'report.html'}")

@@ -1,0 +1,161 @@
+"""Reading result tables. docs/results.md gives the columns."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from worldeval.errors import WorldEvalError
+from worldeval.names import plain
+from worldeval.stats.agreement import Comparison, compare
+
+OUTCOMES = {"1": 1, "true": 1, "yes": 1, "success": 1, "0": 0, "false": 0, "no": 0, "failure": 0}
+COLUMNS = "task, policy, and success_rate, or successes and trials, or success"
+
+
+class Entry(NamedTuple):
+    """The names of a result, in the form in which they are matched."""
+
+    task: str
+    policy: str
+    checkpoint: str
+
+    @classmethod
+    def of(cls, task: str, policy: str, checkpoint: str) -> "Entry":
+        return cls(_matched(task), _matched(policy), plain(_matched(checkpoint)))
+
+    def __str__(self) -> str:
+        return " / ".join(filter(None, self))
+
+
+@dataclass
+class Result:
+    task: str = ""  # as the table spells it
+    successes: float = 0
+    trials: float = 0
+    scenes: dict[str, set[float]] = field(default_factory=dict)
+
+    @property
+    def rate(self) -> float:
+        return self.successes / self.trials
+
+    def outcome(self, scene: str) -> int | None:
+        """Known where the table names the scene and its trials there agree."""
+        outcomes = self.scenes.get(scene, set())
+        return int(min(outcomes)) if outcomes in ({0}, {1}) else None
+
+
+def _matched(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """The rows below the header, which is the first row that names `task` and `policy`, with their line numbers."""
+    for separator in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        for cells in reader:
+            header = [_matched(cell).replace(" ", "_") for cell in cells]
+            if {"task", "policy"} <= set(header):
+                if repeated := [name for name in header if name and header.count(name) > 1]:
+                    raise ValueError(f"the column {repeated[0]} is there twice")
+                for row in filter(lambda row: "".join(row).strip(), reader):
+                    if "".join(row[len(header) :]).strip():
+                        raise ValueError(f"line {reader.line_num} has more cells than the header; quote a comma")
+                    yield reader.line_num, dict(zip(header, map(str.strip, row + [""] * len(header)), strict=False))
+                return
+    raise ValueError(f"no row names the columns {COLUMNS}")
+
+
+def _rate(text: str) -> float:
+    if parts := re.fullmatch(r"(\d*[.,]?\d+(?:[eE]-?\d+)?)\s*(%|/\s*[1-9]\d*)?", text):
+        rate = float(parts[1].replace(",", ".")) / (100 if parts[2] == "%" else int((parts[2] or "/1")[1:]))
+        if rate <= 1:
+            return rate
+    raise ValueError(f"success_rate is {text!r}; write it from 0 to 1, or like 75% or 30/40")
+
+
+def _count(text: str, column: str) -> float:
+    if not re.fullmatch(r"\d+([.,]\d{1,2})?", text):  # half successes occur; 1,000 could be one or a thousand
+        raise ValueError(f"{column} is {text!r}; write a plain number")
+    return float(text.replace(",", "."))
+
+
+def _counts(row: dict[str, str]) -> tuple[float, float | None]:
+    """Successes and trials, or a rate and None."""
+    if {"successes", "trials"} <= row.keys():
+        successes, trials = (_count(row[column], column) for column in ("successes", "trials"))
+        if not trials or successes > trials:
+            raise ValueError(f"there cannot be {successes:g} successes in {trials:g} trials")
+        return successes, trials
+    if "success_rate" in row:
+        return _rate(row["success_rate"]), None
+    if "success" not in row:
+        raise ValueError(f"the columns must be {COLUMNS}")
+    outcome = re.sub(r"[.,]0+$", "", row["success"].casefold())
+    if outcome not in OUTCOMES:
+        raise ValueError(f"success is {row['success']!r}; write 1 or 0, yes or no, or true or false")
+    return OUTCOMES[outcome], 1
+
+
+def _add(results: dict[Entry, Result], row: dict[str, str]) -> None:
+    if blank := [column for column in ("task", "policy") if not row[column]]:
+        raise ValueError(f"{blank[0]} is blank")
+    entry = Entry.of(row["task"], row["policy"], row.get("checkpoint", ""))
+    successes, trials = _counts(row)
+    if trials is None and entry in results:
+        raise ValueError(f"{entry} has a second rate; keep one, or give successes and trials")
+    result = results[entry]
+    result.task = result.task or row["task"]
+    result.successes += successes
+    result.trials += trials or 1
+    result.scenes.setdefault(row.get("scene", ""), set()).add(successes / (trials or 1))
+
+
+def read(path: Path) -> dict[Entry, Result]:
+    results: dict[Entry, Result] = defaultdict(Result)
+    try:
+        for line, row in _rows(path.read_text(encoding="utf-8-sig")):
+            try:
+                _add(results, row)
+            except ValueError as error:
+                raise ValueError(f"on line {line}, {error}") from error
+    except UnicodeError as error:
+        raise WorldEvalError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
+    except (OSError, ValueError, csv.Error) as error:
+        raise WorldEvalError(f"Cannot read the results in {path}: {error}.") from error
+    if not results:
+        raise WorldEvalError(f"{path} has a header and no results. Add a row for each task and policy.")
+    return dict(results)
+
+
+def match(results: dict[Entry, Result], wanted: list[Entry], source: Path) -> tuple[dict[Entry, Result], list[Entry]]:
+    """The results of the wanted entries, and the table's other entries.
+
+    A row with no checkpoint is its policy's only checkpoint. Where the policy has several, it is none of them.
+    """
+    siblings = defaultdict(list)
+    for entry in wanted:
+        siblings[entry._replace(checkpoint="")].append(entry)
+    named = {entry: siblings[entry][0] if len(siblings.get(entry, ())) == 1 else entry for entry in results}
+    known = set(wanted)
+    found = {named[entry]: result for entry, result in results.items() if named[entry] in known}
+    if not found:
+        raise WorldEvalError(
+            f"No row of {source} matches. It has '{next(iter(results))}', and needs names like '{wanted[0]}' "
+            "in the columns task, policy and checkpoint."
+        )
+    return found, [entry for entry in results if named[entry] not in known]
+
+
+def correlate(real: Path, proxy: Path) -> tuple[Comparison, list[Entry]]:
+    """The agreement of two tables, and the entries that only one of them has."""
+    predicted = read(proxy)
+    found, unmatched = match(read(real), list(predicted), real)
+    names = {entry.task: result.task for entry, result in found.items()}
+    rows = ((names[entry.task], result.rate, predicted[entry].rate) for entry, result in found.items())
+    return compare(rows), unmatched + [entry for entry in predicted if entry not in found]

@@ -1,0 +1,45 @@
+"""Whether a ranking shows signs of being wrong. Nothing here can show that it is right, so none is called trusted."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from worldeval.records import Episode
+from worldeval.stats.agreement import Agreement
+from worldeval.stats.scores import Score
+
+LEAST_SCENES = 10
+LEAST_JUDGE_ACCURACY = 0.85
+MOST_UNSCORED = 0.1
+MOST_MMRV = 0.15
+MOST_MAE = 0.2
+
+
+@dataclass(frozen=True)
+class Trust:
+    verdict: Literal["trusted", "untrusted", "unchecked"]
+    reasons: list[str]
+
+
+def assess(scores: list[Score], real: Agreement, training: list[Episode], judge_accuracy: float | None) -> Trust:
+    reasons = []
+    if (fewest := min(score.trials for score in scores)) < LEAST_SCENES:
+        reasons.append(f"A task has only {fewest} scenes, too few to rank on. Record at least {LEAST_SCENES}.")
+    if (worst := max(score.unscored / score.trials for score in scores)) > MOST_UNSCORED:
+        reasons.append(
+            f"{worst:.0%} of a checkpoint's rollouts on a task are unscored. Run again to ask the judge anew."
+        )
+    if judge_accuracy is not None and judge_accuracy < LEAST_JUDGE_ACCURACY:
+        reasons.append(f"The judge's balanced accuracy on held-out recordings is {judge_accuracy:.0%}. Label more.")
+    if not any(episode.success is False for episode in training):
+        reasons.append(
+            "No training episode is labelled a failure, and a world model that has seen none draws success "
+            "whatever the policy does. Record and label failures."
+        )
+    tasks = {score.task for score in scores}
+    if len(tasks) < len(scores) and len({(score.task, score.success_rate) for score in scores}) == len(tasks):
+        reasons.append("All checkpoints score the same. The world model may be ignoring the signal; train it longer.")
+    if (real.mmrv or 0) > MOST_MMRV or (real.mae or 0) > MOST_MAE:
+        reasons.append("The predicted rates disagree with the real results. Watch the videos, and train on more data.")
+    if reasons:
+        return Trust("untrusted", reasons)
+    return Trust("unchecked", ["No control has tested that the world model follows the signal."])
