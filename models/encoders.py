@@ -6,8 +6,11 @@ import numpy as np
 import torch
 from diffusers.pipelines.wan.pipeline_wan_i2v import prompt_clean
 from transformers import AutoTokenizer, CLIPImageProcessor, CLIPVisionModel, UMT5EncoderModel
+from transformers.utils import logging
 
 from worldeval.models import wan
+
+logging.disable_progress_bar()
 
 
 class TextEncoder:

@@ -1,10 +1,10 @@
 """The `worldeval` command. Each command imports what it needs late, so that the light ones start at once."""
 
 import json
-import logging
 import os
 import re
 import sys
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -25,17 +25,27 @@ app = typer.Typer(
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
+def _prefect() -> AbstractContextManager[None]:
+    say("Starting Prefect")
+    # Its log still goes to the Prefect UI. Here it would bury our one message under a traceback for each task and flow.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    from worldeval.flows.terminal import history_kept
+
+    return history_kept()
+
+
 @app.command()
 def demo(
     workdir: Annotated[Path, typer.Option(help="Where the project is built.")] = Path("demo"),
     seed: Annotated[int, typer.Option(min=0, help="Draws new scenes and trains new policies.")] = 0,
 ) -> None:
     """Build the simulated testbed as an ordinary project, and evaluate it under both signals."""
-    say("Starting Prefect")
-    from worldeval.flows.demo import demo
+    with _prefect():
+        from worldeval.flows.demo import demo
 
-    for results in filter(None, demo(workdir, seed)):
-        terminal.show_results(results)
+        for results in filter(None, demo(workdir, seed)):
+            terminal.show_results(results)
 
 
 @app.command()
@@ -46,11 +56,11 @@ def run(
 ) -> None:
     """Run the whole pipeline. Finished work is skipped."""
     load(config, Config, signal=signal)  # a fault in it shows at once, not after the slow imports
-    say("Starting Prefect")
-    from worldeval.flows.evaluate import evaluate
+    with _prefect():
+        from worldeval.flows.evaluate import evaluate
 
-    if results := evaluate(config, signal, until):
-        terminal.show_results(results)
+        if results := evaluate(config, signal, until):
+            terminal.show_results(results)
 
 
 @app.command()
@@ -100,9 +110,10 @@ def correlate(real: Path, proxy: Path, as_json: Json = False) -> None:
 def pretrain(config: Path) -> None:
     """Train a small Wan pipeline from scratch."""
     load(config, PretrainConfig)
-    from worldeval.flows.pretrain import pretrain
+    with _prefect():
+        from worldeval.flows.pretrain import pretrain
 
-    print(pretrain(config))
+        print(pretrain(config))
 
 
 def main() -> None:

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint data wan-mini lerobot constraints
+
+demo: $(INSTALLED)
+	$(BIN)/worldeval demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The testbed's scripted episodes, with the hash that data.dvc records.
+data: $(INSTALLED)
+	test -d data || $(BIN)/python -m worldeval.testbed.record data
+	$(BIN)/dvc commit --quiet data.dvc < /dev/null
+
+# Trains the small world model again, and replaces the one that ships.
+wan-mini: $(INSTALLED)
+	test -d pretraining/data || $(BIN)/python -m worldeval.testbed.record pretraining/data --pretraining
+	$(BIN)/worldeval pretrain models/wan_mini.yaml
+	rm -r models/wan_mini
+	mv pretraining/wan_mini models/wan_mini
+
+# LeRobot's own environment, for the tests that run its checkpoints. It needs micromamba.
+lerobot:
+	test -d .venv-lerobot || micromamba create --yes --quiet --prefix ./.venv-lerobot --channel conda-forge python=3.12 uv
+	.venv-lerobot/bin/uv pip install --quiet --python .venv-lerobot/bin/python 'lerobot[dataset,training]==0.7.1'
+
+# Pins what is installed. A build's local label, such as +cpu, is left off so that any build satisfies the pin.
+constraints:
+	$(BIN)/pip list --format freeze --exclude worldeval --exclude pip | sed 's/+.*//' > constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,64 @@
+"""The Gemini service on loopback. A request's instruction is its script: the reply to each try, the last repeating."""
+
+import json
+import threading
+import time
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+TEXTS = {
+    "yes": '{"reason": "done", "success": true}',
+    "no": '{"reason": "missed", "success": false}',
+    "cut-off": '{"reason": "the cup is',
+    "prose": "Yes, I think so.",
+    "empty": "",
+    "blocked": "",
+}
+STATUSES = {"cut-off": "incomplete", "blocked": "failed"}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server, script = self.server, parts(request)[-1]["text"]
+        with server.lock:
+            server.requests.append(request)
+            steps = script.split()
+            step = steps[min(server.tries[script], len(steps) - 1)]
+            server.tries[script] += 1
+            server.open += 1
+            server.most_open = max(server.most_open, server.open)
+        time.sleep(0.1)
+        with server.lock:
+            server.open -= 1
+        if step.isdecimal():
+            code, reply = int(step), {"error": {"code": int(step), "message": "refused"}}
+        else:
+            text = TEXTS.get(step, TEXTS["yes"])
+            output = [{"type": "model_output", "content": [{"type": "text", "text": text}]}] if text else []
+            code, reply = (
+                200,
+                {"id": "1", "model": "rerouted", "status": STATUSES.get(step, "completed"), "steps": output},
+            )
+        body = json.dumps(reply).encode()
+        self.send_response(code)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def parts(request):
+    return [part for item in request["input"] for part in item.get("content", [item])]
+
+
+class StandIn(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.lock, self.requests, self.tries = threading.Lock(), [], Counter()
+        self.open = self.most_open = 0
+        threading.Thread(target=self.serve_forever, daemon=True).start()

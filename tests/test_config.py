@@ -1,0 +1,47 @@
+import subprocess
+import sys
+
+import pytest
+
+from worldeval.config import Config, load
+from worldeval.errors import WorldEvalError
+
+LEAST = "data: [{path: data}]\npolicies: [{name: act, checkpoints: run, reference: 000010}]\n"
+
+
+def loaded(folder, text):
+    (folder / "worldeval.yaml").write_text(text, encoding="utf-8")
+    return load(folder / "worldeval.yaml", Config)
+
+
+def test_paths_are_relative_to_the_file_and_names_stay_as_typed(tmp_path):
+    config = loaded(tmp_path, f"\ufeff{LEAST}train: {{learning_rate: 1e-5}}".replace("\n", "\r\n"))
+    assert config.data[0].path == tmp_path / "data" and config.policies[0].reference == "000010"
+    assert (config.train.learning_rate, config.preset, config.signal) == (1e-5, "mini", "action")
+
+
+def test_other_weights_do_not_inherit_the_small_models_settings(tmp_path):
+    config = loaded(tmp_path, LEAST + "model: {weights: Wan-AI/Wan2.1-I2V-14B-480P-Diffusers}")
+    assert (config.clip.frames, config.generate.steps, config.model.precision) == (81, 50, "bf16")
+
+
+@pytest.mark.parametrize(
+    ("extra", "cause"),
+    [
+        ("train: {step: 5}", "train.step"),
+        ("seed: 1\nseed: 2", "seed is given twice"),
+        ("clip: {frames: 12}", "multiple of 4"),
+        ("preset: huge", "large, paper, mini"),
+        ("train: {signals: [policy2vec]}", "must include it"),
+        ("judge: [", "Cannot read"),
+    ],
+)
+def test_a_wrong_setting_is_named(tmp_path, extra, cause):
+    with pytest.raises(WorldEvalError, match=cause):
+        loaded(tmp_path, LEAST + extra)
+
+
+def test_the_light_commands_do_not_import_torch():
+    modules = "worldeval.cli, worldeval.datasets.aloha, worldeval.datasets.lerobot, worldeval.stats.tables"
+    script = f"import sys, {modules}; print(sorted({{'torch', 'prefect', 'mlflow'}} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

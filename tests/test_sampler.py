@@ -1,0 +1,94 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from diffusers import FlowMatchEulerDiscreteScheduler, WanImageToVideoPipeline, WanTransformer3DModel
+from PIL import Image
+
+from worldeval.config import Config, GenerateConfig
+from worldeval.models import wan
+from worldeval.models.adapter import AdapterSpec, WorldModel
+from worldeval.models.autoencoder import encode_starts
+from worldeval.models.encoders import ImageEncoder, TextEncoder
+from worldeval.models.inputs import noise_like
+from worldeval.models.sampler import Sampler
+from worldeval.models.signals import fit_actions
+from worldeval.models.weights import MINI
+
+FRAMES = 9
+IMAGES = np.random.default_rng(0).integers(256, size=(3, 32, 48, 3), dtype=np.uint8)
+ACTIONS = np.random.default_rng(1).normal(size=(3, FRAMES - 1, 2))
+
+
+def sampler(weights, folder, wiring="frames", trained=False, **settings):
+    spec = AdapterSpec(wiring=wiring, rank=4, lora_alpha=8, frames=FRAMES, action_width=2, widths={"action": 2})
+    model = WorldModel(wan.load_transformer(weights, "fp32"), spec, {"action": fit_actions(ACTIONS)})
+    for name, parameter in model.trained().items():
+        if trained or name.startswith("wiring"):
+            torch.nn.init.normal_(parameter, std=0.3)
+    model.save(folder / "adapter")
+    return model, Sampler(weights, "fp32", folder / "adapter", GenerateConfig(**settings))
+
+
+def scene(weights, images):
+    return {
+        "start": encode_starts(wan.load_vae(weights), images, FRAMES),
+        "text": TextEncoder(weights, "fp32")("place the cup").expand(len(images), -1, -1),
+        "image": ImageEncoder(weights)(images),
+    }
+
+
+def test_with_no_signal_the_sampler_is_the_stock_pipeline(tiny_wan, tmp_path):
+    _, sample = sampler(tiny_wan, tmp_path, steps=4, guidance=5)
+    given = scene(tiny_wan, IMAGES[:1])
+    ours = sample(given, [None], [7], TextEncoder(tiny_wan, "fp32")("blur")[None])
+
+    class PapersSchedule(FlowMatchEulerDiscreteScheduler):
+        def set_timesteps(self, steps, device):
+            super().set_timesteps(sigmas=np.linspace(1, 0, steps + 1)[:-1].tolist(), device=device)
+
+    stock = WanImageToVideoPipeline.from_pretrained(tiny_wan, scheduler=PapersSchedule(shift=5))
+    assert stock.transformer.config.image_dim and stock.image_encoder
+    sizes = {"height": 32, "width": 48, "num_frames": FRAMES, "num_inference_steps": 4}
+    noise = noise_like(given["start"], [7])
+    theirs = stock(Image.fromarray(IMAGES[0]), "place the cup", "blur", guidance_scale=5, latents=noise, **sizes).frames
+    assert ours.std() > 10
+    np.testing.assert_allclose(ours, theirs * 255, atol=0.6)
+
+
+@pytest.mark.parametrize("wiring", ["frames", "text"])
+def test_a_video_depends_on_its_signal_and_not_on_its_batch(tiny_wan, tmp_path, wiring):
+    _, sample = sampler(tiny_wan, tmp_path, wiring, steps=2, guidance=1)
+    signals = [("action", ACTIONS[0]), None, ("action", ACTIONS[2])]
+    together = sample(scene(tiny_wan, IMAGES), signals, [1, 2, 3], None)
+    alone, other = (sample(scene(tiny_wan, IMAGES[2:]), [signals[row]], [3], None)[0] for row in (2, 0))
+    np.testing.assert_allclose(together[2], alone, atol=1)
+    assert np.abs(other.astype(int) - alone).max() > 3
+
+
+def test_a_saved_adapter_predicts_what_it_did_before(tiny_wan, tmp_path):
+    model, sample = sampler(tiny_wan, tmp_path, trained=True)
+    given = scene(tiny_wan, IMAGES[:1])
+    inputs = noise_like(given["start"], [0]), torch.tensor([0.7]), given, [("action", ACTIONS[0])]
+    torch.testing.assert_close(sample.model(*inputs), model(*inputs), atol=1e-3, rtol=1e-3)
+
+
+def test_wan_mini_is_small_and_the_stock_pipeline_runs_it():
+    assert sum(file.stat().st_size for file in MINI.rglob("*")) <= 15e6
+    stock = WanImageToVideoPipeline.from_pretrained(MINI)
+    sizes = {"height": 64, "width": 64, "num_frames": 13, "num_inference_steps": 2}
+    assert stock(Image.new("RGB", (64, 64)), "place the cup", **sizes).frames.shape == (1, 13, 64, 64, 3)
+
+
+def test_the_paper_preset_has_the_papers_lora_at_14b(shared):
+    least = {"root": ".", "data": [{"path": "."}], "policies": [{"name": "pi0", "checkpoints": "."}]}
+    config = Config.model_validate(least | {"preset": "paper"})
+    shape = json.loads((shared / "wan_configs.json").read_text())[config.model.weights]["transformer"]
+    settings = config.train.model_dump(include={"wiring", "rank", "lora_alpha"})
+    spec = AdapterSpec(**settings, frames=config.clip.frames, action_width=14, widths={"policy2vec/pi0": 1024})
+    with torch.device("meta"):
+        trained = WorldModel(WanTransformer3DModel.from_config(shape), spec, {}).trained()
+    sizes = {name: parameter.numel() for name, parameter in trained.items()}
+    assert sum(size for name, size in sizes.items() if "lora" in name) == 76_677_120
+    assert sum(size for name, size in sizes.items() if "lora" not in name) == 1025 * 5120 + 5121 * 5120 + 1

@@ -1,0 +1,80 @@
+"""Real DeepSpeed, under torchrun."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from worldeval.config import TrainConfig
+from worldeval.models import wan
+from worldeval.models.adapter import WorldModel
+from worldeval.models.inputs import write_tensors
+from worldeval.models.job import Job, TrainingClip
+from worldeval.models.launch import launch
+from worldeval.store import read_json, write_arrays
+
+SETTINGS = {"steps": 6, "batch_size": 4, "micro_batch_size": 4, "learning_rate": 1e-3, "rank": 4, "ranks": 1}
+
+
+@pytest.fixture(scope="module")
+def job(tiny_wan, tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("training"), np.random.default_rng(0)
+    torch.manual_seed(0)
+    shapes = {"video": (16, 2, 4, 4), "start": (16, 2, 4, 4), "image": (17, 8), "text": (512, 32)}
+    clips = []
+    for number in range(6):
+        encodings, signals = folder / f"clip{number}", folder / f"signals{number}"
+        write_tensors(encodings, {name: torch.randn(shape) for name, shape in shapes.items()})
+        write_arrays(signals, {"action": rng.normal(size=(1, 4, 2)), "policy2vec": rng.normal(size=(1, 4, 5))})
+        clips.append(
+            TrainingClip(encodings=[encodings], signals={"action": signals, "policy2vec/a": signals}, window=0)
+        )
+
+    def make(name, precision="fp32", **settings):
+        return Job(
+            weights=tiny_wan,
+            precision=precision,
+            settings=TrainConfig(**SETTINGS | settings),
+            seed=0,
+            clips=clips,
+            projections=["action", "policy2vec/a"],
+            resume=folder / f"{name}-resume",
+            output=folder / name,
+        )
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def one_rank(job):
+    plain = job("one", gradient_checkpointing=False)
+    list(launch(plain))
+    return plain.output
+
+
+def assert_same(adapter, expected):
+    ours, theirs = (load_file(folder / "weights.safetensors") for folder in (adapter, expected))
+    assert all(tensor.abs().max() > 1e-4 for tensor in theirs.values()), "a part of the adapter did not train"
+    torch.testing.assert_close(ours, theirs, atol=5e-5, rtol=0)
+    assert read_json(adapter / "losses.json") == pytest.approx(read_json(expected / "losses.json"), rel=1e-5)
+
+
+@pytest.mark.parametrize("stage", [2, 3])
+def test_two_ranks_give_one_ranks_adapter_even_when_stopped_and_resumed(job, one_rank, tiny_wan, stage):
+    sharded = job(f"zero{stage}", ranks=2, zero_stage=stage, micro_batch_size=1, save_every=2)
+    steps = launch(sharded)
+    assert [next(steps), next(steps)] == [1, 2]
+    steps.close()
+    assert not sharded.output.exists()
+    assert next(iter(list(launch(sharded)))) > 2
+    assert_same(sharded.output, one_rank)
+    assert WorldModel.load(wan.load_transformer(tiny_wan, "fp32"), sharded.output).spec.widths["policy2vec/a"] == 5
+
+
+def test_bf16_trains_and_loads(job, one_rank, tiny_wan):
+    half = job("bf16", "bf16")
+    list(launch(half))
+    assert read_json(half.output / "losses.json") == pytest.approx(read_json(one_rank / "losses.json"), rel=0.03)
+    model = WorldModel.load(wan.load_transformer(tiny_wan, "bf16"), half.output)
+    scene = {name: tensor[None] for name, tensor in load_file(half.clips[0].encodings[0]).items()}
+    assert model(scene["video"], torch.ones(1), scene, [("action", half.clips[0].signal("action"))]).isfinite().all()
