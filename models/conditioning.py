@@ -1,5 +1,7 @@
 """How signals reach the transformer. Each wiring gives what to add to the outputs of some of Wan's embedders."""
 
+from itertools import pairwise
+
 import torch
 from torch import nn
 
@@ -11,7 +13,7 @@ Signals = dict[str, tuple[torch.Tensor, torch.Tensor]]
 
 
 def _mlp(*widths: int) -> nn.Sequential:
-    layers = (layer for pair in zip(widths, widths[1:], strict=False) for layer in (nn.Linear(*pair), nn.GELU()))
+    layers = (layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.GELU()))
     return nn.Sequential(*list(layers)[:-1])
 
 

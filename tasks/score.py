@@ -94,9 +94,9 @@ def score(
     for (checkpoint, task), own in cells.items():
         outcomes: list[str] = [each.verdict.outcome for each in own]
         result = real.cells.get((checkpoint, task))
-        counts = len(outcomes), outcomes.count("unscored"), *rate(outcomes)
+        counts = len(outcomes), outcomes.count("unscored")
         known = result.rate if result else None, checkpoint.label in pool, distances.get((checkpoint, task))
-        scores.append(Score(checkpoint.policy, checkpoint.name, task, *counts, *known))
+        scores.append(Score(checkpoint.policy, checkpoint.name, task, *counts, *rate(outcomes), *known))
     comparison = agreement.compare(
         (each.task, each.real_success_rate, each.success_rate)
         for each in scores

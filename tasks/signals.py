@@ -69,7 +69,8 @@ def _pairs(policy: PolicyConfig, data: Data) -> list[tuple[Checkpoint, Episode]]
 def encode_signals(run: Run, data: Data) -> Signals:
     config = run.config
     training = {episode.digest: {"action": _recorded(run, data, episode)} for episode in data.training}
-    scenes, pool = {}, {episode.checkpoint for episode in data.training if episode.checkpoint}
+    scenes: dict[tuple[Checkpoint, str], Path] = {}
+    pool = {episode.checkpoint for episode in data.training if episode.checkpoint}
     for policy in config.policies:
         pairs = _pairs(policy, data) if "policy2vec" in config.train.signals else []
         if config.signal == "policy2vec" and not pairs:

@@ -10,7 +10,8 @@ from prefect.utilities.annotations import quote
 
 from worldeval.progress import counted
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def stage(function: Callable[P, T]) -> Callable[P, T]:

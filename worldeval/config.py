@@ -194,7 +194,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _kind in ("int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.yaml_constructors["tag:yaml.org,2002:str"])
 
 P = TypeVar("P", bound=Project)
 

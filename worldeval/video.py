@@ -67,4 +67,4 @@ def decode_jpeg(data: bytes) -> np.ndarray:
 def resize(frames: np.ndarray, height: int, width: int) -> np.ndarray:
     if frames.shape[1:3] == (height, width):
         return frames
-    return np.stack([Image.fromarray(frame).resize((width, height), Image.Resampling.BICUBIC) for frame in frames])
+    return np.array([Image.fromarray(frame).resize((width, height), Image.Resampling.BICUBIC) for frame in frames])

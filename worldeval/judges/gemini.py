@@ -4,6 +4,7 @@ import base64
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from google import genai
 from google.genai import types
@@ -49,12 +50,12 @@ class Gemini:
 
     def _ask(self, question: Question) -> Verdict:
         model = self._config.model
-        # By default the service looks at one frame a second, and would miss the end. At the video's own rate it sees all.
+        # By default the service looks at one frame a second, and misses the end. At the video's rate it sees all.
         footage, fps = video.no_faster_than(question.video, FASTEST)
         clip = {"type": "video", "mime_type": "video/mp4", "data": base64.b64encode(footage).decode()}
         texts = [{"type": "text", "text": text} for text in (PROMPT, question.instruction)]
         try:
-            reply = self._client.interactions.create(
+            reply: Any = self._client.interactions.create(
                 model=model,
                 input=[clip | {"processing": {"type": "static", "fps": fps}}, *texts],  # type: ignore
                 response_format={"type": "text", "mime_type": "application/json", "schema": Answer.model_json_schema()},

@@ -37,7 +37,7 @@ class Standing:
     in_training_pool: bool
 
 
-def rate(outcomes: list[str]) -> tuple[float, float, float] | tuple[None, None, None]:
+def rate(outcomes: list[str]) -> tuple[float | None, float | None, float | None]:
     """The success rate among scored trials, and its 95% Wilson interval."""
     scored = len(outcomes) - outcomes.count("unscored")
     if not scored:
