@@ -41,6 +41,7 @@ def write_pipeline(folder: Path, vae: AutoencoderKLWan, instructions: list[str],
         ffn_dim=384,
         num_layers=4,
     )
+    vae.register_to_config(_name_or_path="")  # or the saved config would name a folder on this machine
     WanImageToVideoPipeline(
         tokenizer=tokenizer,
         text_encoder=UMT5EncoderModel(text),
@@ -69,4 +70,5 @@ def train_transformer(
         clean, sigma = videos[chosen], shifted(torch.rand(BATCH, device=videos.device), 5)
         predict = partial(wan.velocity, transformer, sigma=sigma, scene=scene)
         optimiser.step(flow_loss(predict, clean, torch.randn_like(clean), sigma).mean())
+    transformer.register_to_config(_name_or_path="")
     transformer.save_pretrained(folder / "transformer")
