@@ -26,7 +26,8 @@ def row(seed: str, results: Path) -> str:
     matching = sum((each["verdict"] == "success") == (each["real_success"] == "1") for each in rollouts) / len(rollouts)
     middling = Counter(each["task"] for each in summary["scores"] if 0.2 <= each["real_success_rate"] <= 0.8)
     figures = (figure(value, 3, "undefined") for value in (*summary["agreement"].values(), matching))
-    return f"| {seed} | {summary['signal']} | {' | '.join(figures)} | {min(middling[task] for task in summary['agreement_by_task'])} |"
+    fewest = min(middling[task] for task in summary["agreement_by_task"])
+    return f"| {seed} | {summary['signal']} | {' | '.join(figures)} | {fewest} |"
 
 
 def main(folder: Path, seeds: list[str]) -> None:

@@ -45,6 +45,7 @@ class Job(BaseModel):
     seed: int
     clips: list[TrainingClip]
     projections: list[str]
+    guide: Path
     resume: Path
     output: Path
 

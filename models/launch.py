@@ -26,6 +26,7 @@ def rank_count(settings: TrainConfig) -> int:
 def launch(job: Job) -> Iterator[int]:
     """Run or resume `job`, yielding the number of each step as it is done."""
     ranks = rank_count(job.settings)
+    torch.cuda.empty_cache()  # what earlier stages left would be lost to the first rank
     job.resume.mkdir(parents=True, exist_ok=True)
     spec, log = job.resume / "job.json", job.resume / "train.log"
     spec.write_text(job.model_dump_json(), encoding="utf-8")

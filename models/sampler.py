@@ -9,8 +9,9 @@ from diffusers import FlowMatchEulerDiscreteScheduler
 from worldeval.config import GenerateConfig
 from worldeval.errors import WorldEvalError
 from worldeval.models import wan
-from worldeval.models.adapter import Signal, WorldModel
+from worldeval.models.adapter import WorldModel
 from worldeval.models.autoencoder import decode
+from worldeval.models.guide import Signal
 from worldeval.models.inputs import noise_like
 
 

@@ -1,4 +1,4 @@
-"""Normalising signals. Fitted once on the training clips, kept with the adapter, and always run in float32."""
+"""Normalising signals. Fitted once on the training clips, kept with the adapter, and never run in low precision."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,48 +10,63 @@ from worldeval.store import Arrays
 
 @dataclass(frozen=True)
 class Normaliser:
+    """Also reads the motion that a signal stands for, as standardised actions.
+
+    A linear head turns latents into actions, but the head drifts along a training run. So there is a readout for each
+    checkpoint that the adapter learned from, and latents are read by those whose latents they resemble.
+    """
+
     mean: np.ndarray  # (width,)
     scale: np.ndarray  # (width,)
-    readout: np.ndarray  # (width + 1, action width): from the standardised signal and a constant, to the action
+    readouts: np.ndarray  # (checkpoints, width + 1, action width)
+    likeness: np.ndarray  # (4 x width + 1, checkpoints)
 
-    def __call__(self, signal: np.ndarray) -> np.ndarray:
-        """(..., width) to (..., action width + width): the action that the signal stands for, then the signal."""
-        standard = (signal - self.mean) / self.scale
-        return np.concatenate([standard @ self.readout[:-1] + self.readout[-1], standard], axis=-1, dtype=np.float32)
+    def standard(self, signal: np.ndarray) -> np.ndarray:
+        return (signal - self.mean) / self.scale
 
-
-def _moments(pairs: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the covariance of rows that come in blocks, since all of them would not fit in memory."""
-    count, total, products = 0, np.zeros(1), np.zeros((1, 1))
-    for rows in pairs:
-        rows = rows.astype(np.float64)
-        count, total, products = count + len(rows), total + rows.sum(0), products + rows.T @ rows
-    mean = total / count
-    return mean, products / count - np.outer(mean, mean)
+    def motion(self, signal: np.ndarray) -> np.ndarray:
+        """(frames - 1, width) to (frames - 1, action width)."""
+        standard = self.standard(signal)
+        shares = (_with_one(_outline(standard)) @ self.likeness).clip(1e-6)
+        return np.tensordot(shares[0] / shares.sum(), _with_one(standard) @ self.readouts, 1)
 
 
-def _scale(covariance: np.ndarray) -> np.ndarray:
+def _with_one(rows: np.ndarray) -> np.ndarray:
+    return np.hstack([rows, np.ones((len(rows), 1))])
+
+
+def _outline(signal: np.ndarray) -> np.ndarray:
+    """One row: the mean of each quarter of the clip."""
+    return signal.reshape(4, -1, signal.shape[1]).mean(1).reshape(1, -1)
+
+
+def _ridge(inputs: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
+    rows = _with_one(inputs)
+    penalties = np.diag([penalty * len(rows)] * inputs.shape[1] + [0])
+    return np.linalg.solve(rows.T @ rows + penalties, rows.T @ targets)
+
+
+def _standardiser(clips: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.vstack(list(clips))
+    spread = rows.std(0, np.float64)
     # A dimension that never moves in training must not explode when a checkpoint moves it a little.
-    spread = np.sqrt(covariance.diagonal().clip(0))
-    return spread.clip(max(0.02 * float(np.median(spread)), 1e-6))
+    return rows.mean(0, np.float64), spread.clip(max(0.02 * float(np.median(spread)), 1e-6))
 
 
 def fit_actions(clips: Iterable[np.ndarray]) -> Normaliser:
-    mean, covariance = _moments(clips)
-    return Normaliser(mean, _scale(covariance), np.eye(len(mean) + 1, len(mean)))
+    mean, scale = _standardiser(clips)
+    return Normaliser(mean, scale, np.eye(len(mean) + 1, len(mean))[None], np.zeros((4 * len(mean) + 1, 1)))
 
 
-def fit_latents(clips: Iterable[Arrays], actions: Normaliser) -> Normaliser:
-    """Ridge regression from a policy's latents to the actions that it gave with them.
-
-    Latents are what a linear head turns into actions, so this places them where the action signal already is.
-    Every clip then teaches the model about both signals, and the projection has only the remainder to learn.
-    """
-    split = len(actions.mean)
-    mean, covariance = _moments(np.hstack([actions(clip["action"])[:, :split], clip["policy2vec"]]) for clip in clips)
-    scale = _scale(covariance[split:, split:])
-    weights = np.linalg.solve(
-        covariance[split:, split:] / np.outer(scale, scale) + 1e-3 * np.eye(len(scale)),
-        covariance[split:, :split] / scale[:, None],
-    )
-    return Normaliser(mean[split:], scale, np.vstack([weights, mean[:split]]))
+def fit_latents(checkpoints: list[list[Arrays]], actions: Normaliser) -> Normaliser:
+    """From the latents that each checkpoint gave in the training clips, and the actions that it gave with them."""
+    mean, scale = _standardiser(clip["policy2vec"] for clips in checkpoints for clip in clips)
+    readouts, outlines = [], []
+    for clips in checkpoints:
+        latents = [(clip["policy2vec"] - mean) / scale for clip in clips]
+        readouts.append(
+            _ridge(np.vstack(latents), np.vstack([actions.standard(each["action"]) for each in clips]), 1e-4)
+        )
+        outlines += map(_outline, latents)
+    sources = np.repeat(np.eye(len(checkpoints)), list(map(len, checkpoints)), axis=0)
+    return Normaliser(mean, scale, np.stack(readouts), _ridge(np.vstack(outlines), sources, 1e-3))

@@ -13,28 +13,16 @@ import torch.distributed as dist
 from worldeval.errors import WorldEvalError
 from worldeval.models import wan, zero
 from worldeval.models.adapter import AdapterSpec, WorldModel
+from worldeval.models.guide import Guide
 from worldeval.models.inputs import noise_like, read_batch
 from worldeval.models.job import Draw, Job
 from worldeval.models.muon import warm_up_and_decay
 from worldeval.models.objective import bell, flow_loss, shifted
-from worldeval.models.signals import fit_actions, fit_latents
 from worldeval.store import atomic, write_json
 
 
 def build(job: Job, config: dict[str, Any]) -> WorldModel:
-    actions = fit_actions(clip.signal("action") for clip in job.clips)
-    normalisers = {
-        name: actions
-        if name == "action"
-        else fit_latents((clip.arrays(name) for clip in job.clips if name in clip.signals), actions)
-        for name in job.projections
-    }
-    spec = AdapterSpec(
-        **job.settings.model_dump(include={"wiring", "rank", "lora_alpha"}),
-        frames=len(job.clips[0].signal("action")) + 1,
-        action_width=len(actions.mean),
-        widths={name: len(normaliser.mean) for name, normaliser in normalisers.items()},
-    )
+    spec = AdapterSpec(**job.settings.model_dump(include={"wiring", "rank", "lora_alpha"}))
     sharded = job.settings.zero_stage == 3
     transformer = (
         zero.load_sharded(job.weights, config) if sharded else wan.load_transformer(job.weights, job.precision)
@@ -43,7 +31,7 @@ def build(job: Job, config: dict[str, Any]) -> WorldModel:
         # ZeRO-3 frees a block's weights after its pass, which the other kind of checkpointing takes for an error.
         transformer.enable_gradient_checkpointing(partial(_checkpointed, reentrant=sharded))
     torch.manual_seed(job.seed)
-    return WorldModel(transformer, spec, normalisers).train()
+    return WorldModel(transformer, spec, Guide.load(job.guide)).train()
 
 
 def _checkpointed(block: torch.nn.Module, hidden: torch.Tensor, *rest: object, reentrant: bool) -> torch.Tensor:

@@ -9,6 +9,7 @@ from worldeval.models import wan
 from worldeval.models.autoencoder import encode_clips, encode_starts
 from worldeval.models.encoders import ImageEncoder, TextEncoder
 from worldeval.models.inputs import write_tensors
+from worldeval.models.sketch import thumbnails
 from worldeval.progress import counted
 from worldeval.records import Episode
 from worldeval.store import key
@@ -48,7 +49,7 @@ def _pictures(run: Run, data: Data, wanted: dict[Path, tuple[Episode, np.ndarray
     size = max(1, BATCH_PIXELS // (cutter.frames * cutter.height * cutter.width * len(cutter.cameras)))
     for paths in batches(missing, size, doing):
         clips = np.stack([cutter.pixels(*wanted[path]) for path in paths])
-        tensors = {"start": encode_starts(vae, clips[:, 0], cutter.frames)}
+        tensors = {"start": encode_starts(vae, clips[:, 0], cutter.frames), "frame": thumbnails(clips[:, 0])}
         if clips.shape[1] > 1:
             tensors["video"] = encode_clips(vae, clips)
         if encode_images:

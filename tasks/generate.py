@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from worldeval import video
-from worldeval.models.adapter import Signal
+from worldeval.models.guide import Signal
 from worldeval.models.inputs import read_batch
 from worldeval.models.sampler import Sampler
 from worldeval.records import Rollout, Segment

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from worldeval.config import PolicyConfig
 from worldeval.errors import WorldEvalError
 from worldeval.policies.checkpoints import reference
 from worldeval.policies.client import connect
 from worldeval.progress import counted
 from worldeval.records import Checkpoint, Episode
-from worldeval.store import key, write_arrays
+from worldeval.store import key, seed_from, write_arrays
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
@@ -53,7 +55,9 @@ def _replayed(
                 client.load(checkpoint)
                 for episode, steps in zip(episodes, client.replay(episodes), strict=True):
                     action, latent = (data.cutter.signal(episode, each) for each in steps)
-                    write_arrays(paths[checkpoint, episode.digest], {"action": action, "policy2vec": latent})
+                    source = np.full(len(action), seed_from(checkpoint.digest))
+                    arrays = {"action": action, "policy2vec": latent, "checkpoint": source}
+                    write_arrays(paths[checkpoint, episode.digest], arrays)
     return paths
 
 

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from worldeval import tracking
+from worldeval.models import guide
 from worldeval.models.job import Job, TrainingClip
 from worldeval.models.launch import launch, rank_count
 from worldeval.progress import counted
-from worldeval.store import key
+from worldeval.store import atomic, key
 from worldeval.tasks.encode import Encodings
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.run import Run
@@ -20,6 +21,17 @@ def _identity(clip: TrainingClip) -> tuple[list[str], list[tuple[str, str]], int
     """Files in the store are named for their content."""
     signals = sorted((name, path.stem) for name, path in clip.signals.items())
     return [path.stem for path in clip.encodings], signals, clip.window
+
+
+def _guide(run: Run, clips: list[TrainingClip], projections: list[str]) -> Path:
+    settings, seed = run.config.train, run.config.seed
+    steps = settings.sketch_steps if projections and settings.wiring == "frames" else 0
+    folder = run.store.path("guides", key(VERSION, steps, seed, projections, list(map(_identity, clips))), "")
+    if run.store.needs("train", folder):
+        with atomic(folder) as scratch:
+            progress = counted(range(steps), steps, "Training the sketcher")
+            guide.fit(clips, projections, steps, progress, seed).save(scratch)
+    return folder
 
 
 @stage
@@ -50,6 +62,7 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals) -> Path:
             seed=config.seed,
             clips=clips,
             projections=projections,
+            guide=_guide(run, clips, projections),
             # DeepSpeed's resume files fit only the layout that wrote them.
             resume=config.state / "training" / f"{name}-{rank_count(settings)}-ranks-zero{settings.zero_stage}",
             output=adapter,

@@ -71,7 +71,7 @@ def test_droid_runs_to_a_report_that_is_not_trusted(cli, act, droid, tmp_path):
     config = {
         "data": [{"path": "droid", "task": "droid", "demonstrations": True}],
         "policies": [{"name": "act", "checkpoints": str(act), "python": str(BIN / "python")}],
-        "train": {"steps": 20},
+        "train": {"steps": 20, "sketch_steps": 20},
         "judge": {"steps": 20},
         "score": {"features": None},
     }

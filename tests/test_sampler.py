@@ -11,9 +11,11 @@ from worldeval.models import wan
 from worldeval.models.adapter import AdapterSpec, WorldModel
 from worldeval.models.autoencoder import encode_starts
 from worldeval.models.encoders import ImageEncoder, TextEncoder
+from worldeval.models.guide import Guide
 from worldeval.models.inputs import noise_like
 from worldeval.models.sampler import Sampler
 from worldeval.models.signals import fit_actions
+from worldeval.models.sketch import Sketcher, thumbnails
 from worldeval.models.weights import MINI
 
 FRAMES = 9
@@ -22,8 +24,9 @@ ACTIONS = np.random.default_rng(1).normal(size=(3, FRAMES - 1, 2))
 
 
 def sampler(weights, folder, wiring="frames", trained=False, **settings):
-    spec = AdapterSpec(wiring=wiring, rank=4, lora_alpha=8, frames=FRAMES, action_width=2, widths={"action": 2})
-    model = WorldModel(wan.load_transformer(weights, "fp32"), spec, {"action": fit_actions(ACTIONS)})
+    sketcher = Sketcher(2, 16, 4, 6) if wiring == "frames" else None
+    spec, guide = AdapterSpec(wiring=wiring, rank=4, lora_alpha=8), Guide({"action": fit_actions(ACTIONS)}, sketcher)
+    model = WorldModel(wan.load_transformer(weights, "fp32"), spec, guide)
     for name, parameter in model.trained().items():
         if trained or name.startswith("wiring"):
             torch.nn.init.normal_(parameter, std=0.3)
@@ -35,6 +38,7 @@ def scene(weights, images):
     return {
         "start": encode_starts(wan.load_vae(weights), images, FRAMES),
         "text": TextEncoder(weights, "fp32")("place the cup").expand(len(images), -1, -1),
+        "frame": thumbnails(images),
         "image": ImageEncoder(weights)(images),
     }
 
@@ -85,10 +89,10 @@ def test_the_paper_preset_has_the_papers_lora_at_14b(shared):
     least = {"root": ".", "data": [{"path": "."}], "policies": [{"name": "pi0", "checkpoints": "."}]}
     config = Config.model_validate(least | {"preset": "paper"})
     shape = json.loads((shared / "wan_configs.json").read_text())[config.model.weights]["transformer"]
-    settings = config.train.model_dump(include={"wiring", "rank", "lora_alpha"})
-    spec = AdapterSpec(**settings, frames=config.clip.frames, action_width=14, widths={"policy2vec/pi0": 1024})
+    spec = AdapterSpec(**config.train.model_dump(include={"wiring", "rank", "lora_alpha"}))
+    guide = Guide({"policy2vec/pi0": fit_actions([np.ones((80, 1024))])}, None)
     with torch.device("meta"):
-        trained = WorldModel(WanTransformer3DModel.from_config(shape), spec, {}).trained()
+        trained = WorldModel(WanTransformer3DModel.from_config(shape), spec, guide).trained()
     sizes = {name: parameter.numel() for name, parameter in trained.items()}
     assert sum(size for name, size in sizes.items() if "lora" in name) == 76_677_120
     assert sum(size for name, size in sizes.items() if "lora" not in name) == 1025 * 5120 + 5121 * 5120 + 1

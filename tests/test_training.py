@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 from worldeval.config import TrainConfig
-from worldeval.models import wan
+from worldeval.models import guide, wan
 from worldeval.models.adapter import WorldModel
 from worldeval.models.inputs import write_tensors
 from worldeval.models.job import Job, TrainingClip
@@ -20,15 +20,25 @@ SETTINGS = {"steps": 6, "batch_size": 4, "micro_batch_size": 4, "learning_rate":
 def job(tiny_wan, tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("training"), np.random.default_rng(0)
     torch.manual_seed(0)
-    shapes = {"video": (16, 2, 4, 4), "start": (16, 2, 4, 4), "image": (17, 8), "text": (512, 32)}
+    shapes = {"video": (16, 2, 4, 4), "start": (16, 2, 4, 4), "frame": (3, 16, 16), "image": (17, 8), "text": (512, 32)}
     clips = []
     for number in range(6):
         encodings, signals = folder / f"clip{number}", folder / f"signals{number}"
         write_tensors(encodings, {name: torch.randn(shape) for name, shape in shapes.items()})
-        write_arrays(signals, {"action": rng.normal(size=(1, 4, 2)), "policy2vec": rng.normal(size=(1, 4, 5))})
+        write_arrays(
+            signals,
+            {
+                "action": rng.normal(size=(1, 4, 2)),
+                "policy2vec": rng.normal(size=(1, 4, 5)),
+                "checkpoint": np.array([number % 2]),
+            },
+        )
         clips.append(
             TrainingClip(encodings=[encodings], signals={"action": signals, "policy2vec/a": signals}, window=0)
         )
+
+    projections = ["action", "policy2vec/a"]
+    guide.fit(clips, projections, 3, range(3), 0).save(folder / "guide")
 
     def make(name, precision="fp32", **settings):
         return Job(
@@ -37,7 +47,8 @@ def job(tiny_wan, tmp_path_factory):
             settings=TrainConfig(**SETTINGS | settings),
             seed=0,
             clips=clips,
-            projections=["action", "policy2vec/a"],
+            projections=projections,
+            guide=folder / "guide",
             resume=folder / f"{name}-resume",
             output=folder / name,
         )
@@ -68,7 +79,8 @@ def test_two_ranks_give_one_ranks_adapter_even_when_stopped_and_resumed(job, one
     assert not sharded.output.exists()
     assert next(iter(list(launch(sharded)))) > 2
     assert_same(sharded.output, one_rank)
-    assert WorldModel.load(wan.load_transformer(tiny_wan, "fp32"), sharded.output).spec.widths["policy2vec/a"] == 5
+    reloaded = WorldModel.load(wan.load_transformer(tiny_wan, "fp32"), sharded.output)
+    assert sorted(reloaded.guide.normalisers) == sharded.projections
 
 
 def test_bf16_trains_and_loads(job, one_rank, tiny_wan):

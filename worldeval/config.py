@@ -74,6 +74,7 @@ class ClipConfig(Section):
 class TrainConfig(Section):
     signals: tuple[Signal, ...] = ("action", "policy2vec")
     wiring: Literal["frames", "text"] = "frames"
+    sketch_steps: Count = 4000
     signal_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
     rank: Count = 16
     lora_alpha: Count = 16

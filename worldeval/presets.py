@@ -17,7 +17,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model": {"weights": "wan-mini", "precision": "fp32"},
         "clip": {"height": 64, "width": 64, "frames": 13, "per_episode": 1},
         "train": {
-            "steps": 3000,
+            "steps": 1000,
             "batch_size": 16,
             "micro_batch_size": 16,
             "learning_rate": 3e-3,
