@@ -20,7 +20,7 @@ from worldeval.models.weights import MINI
 
 FRAMES = 9
 IMAGES = np.random.default_rng(0).integers(256, size=(3, 32, 48, 3), dtype=np.uint8)
-ACTIONS = np.random.default_rng(1).normal(size=(3, FRAMES - 1, 2))
+ACTIONS = np.random.default_rng(1).normal(size=(3, 1, 2)) + np.linspace(0, 1, FRAMES - 1)[:, None]
 
 
 def sampler(weights, folder, wiring="frames", trained=False, **settings):
