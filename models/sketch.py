@@ -23,7 +23,8 @@ WIDTH = 64
 def _nearness(points: torch.Tensor, cells: int, spread: float) -> torch.Tensor:
     """(...) positions along one axis, to (..., cells) logarithms of a bell around each."""
     centres = (torch.arange(cells, device=points.device) + 0.5) * 2 / cells - 1
-    return -(points[..., None] - centres).square() / (2 * spread**2)
+    # Bounded, because a CPU is slow on numbers so small that they are denormal.
+    return -((points[..., None] - centres).square() / (2 * spread**2)).clamp(max=25)
 
 
 def thumbnails(images: np.ndarray) -> torch.Tensor:

@@ -11,11 +11,14 @@ from PIL import Image
 from worldeval.errors import WorldEvalError
 from worldeval.store import atomic
 
+# Without `cpu-independent`, x264's AVX-512 code gives other pixels for the same frames from one call to the next.
+H264 = {"crf": "14", "preset": "veryfast", "x264-params": "cpu-independent=1"}
+
 
 def write(path: Path, frames: np.ndarray, fps: float) -> None:
     """An mp4 that browsers play."""
     with atomic(path) as scratch, av.open(scratch, "w", options={"movflags": "+faststart"}) as file:
-        stream = file.add_stream("libx264", Fraction(fps).limit_denominator(1000), {"crf": "14", "preset": "veryfast"})
+        stream = file.add_stream("libx264", Fraction(fps).limit_denominator(1000), H264)
         stream.height, stream.width, stream.pix_fmt = frames.shape[1], frames.shape[2], "yuv420p"
         stream.thread_count = 1  # or the bytes would depend on the machine's cores
         for frame in frames:
