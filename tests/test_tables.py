@@ -19,7 +19,7 @@ def read(folder, content):
         "\ufeffTask;Policy;Checkpoint;Success rate\r\nCup;ACT;500;0,75\r\n;;;\r\n",
         "Results of March\n\ntask\tpolicy\tcheckpoint\tsuccess_rate\ncup\tact\t500\t75 %",
         "task, policy, checkpoint, success_rate,,\rcup , act, 500, 30/40,,\r",
-        "task,policy,checkpoint,successes,trials\ncup,act,500,10,20\ncup,act,500,20,20\n",
+        "task,policy,checkpoint,successes,trials\ncup,act,500,1.0E+01,20\ncup,act,500,20,20\n",
         "task,policy,checkpoint,success\ncup,act,500,Yes\ncup,act,500,TRUE\ncup,act,500,1.0\ncup,act,500,0\n",
     ],
 )

@@ -72,7 +72,7 @@ def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _rate(text: str) -> float:
-    if parts := re.fullmatch(r"(\d*[.,]?\d+(?:[eE]-?\d+)?)\s*(%|/\s*[1-9]\d*)?", text):
+    if parts := re.fullmatch(r"(\d*[.,]?\d+(?:[eE][+-]?\d+)?)\s*(%|/\s*[1-9]\d*)?", text):
         rate = float(parts[1].replace(",", ".")) / (100 if parts[2] == "%" else int((parts[2] or "/1")[1:]))
         if rate <= 1:
             return rate
@@ -80,7 +80,8 @@ def _rate(text: str) -> float:
 
 
 def _count(text: str, column: str) -> float:
-    if not re.fullmatch(r"\d+([.,]\d{1,2})?", text):  # half successes occur; 1,000 could be one or a thousand
+    # Half successes occur. 1,000 could be one or a thousand.
+    if not re.fullmatch(r"\d+([.,]\d{1,2})?|\d\.\d+[eE]\+?\d\d?", text):
         raise ValueError(f"{column} is {text!r}; write a plain number")
     return float(text.replace(",", "."))
 
