@@ -31,7 +31,7 @@ wan-mini: $(INSTALLED)
 # LeRobot's own environment, for the tests that run its checkpoints. It needs micromamba.
 lerobot:
 	test -d .venv-lerobot || micromamba create --yes --quiet --prefix ./.venv-lerobot --channel conda-forge python=3.12 uv
-	.venv-lerobot/bin/uv pip install --quiet --python .venv-lerobot/bin/python 'lerobot[dataset,training]==0.7.1'
+	.venv-lerobot/bin/uv pip install --quiet --python .venv-lerobot/bin/python 'lerobot[dataset,training,diffusion,pi,smolvla]==0.7.1'
 
 # Pins what is installed. A build's local label, such as +cpu, is left off so that any build satisfies the pin.
 constraints:

@@ -38,4 +38,5 @@ def evaluate(config: Path, signal: Signal | None = None, until: Stage = "publish
         verdicts = verify(run, judge, rollouts)
         if until == "verify":
             return None
-        return publish(run, data, adapter, score(run, data, signals.pool, judge, real, rollouts, verdicts))
+        evaluation = score(run, data, signals.pool, judge, real, rollouts, verdicts)
+        return publish(run, data, signals.refused, adapter, evaluation)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import torch
 from diffusers import WanTransformer3DModel
@@ -26,6 +27,7 @@ class AdapterSpec(BaseModel):
     wiring: str
     rank: int
     lora_alpha: int
+    actions: dict[str, Any] = {}  # what the actions that it learned from mean
 
 
 class WorldModel(nn.Module):

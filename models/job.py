@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -45,6 +46,7 @@ class Job(BaseModel):
     seed: int
     clips: list[TrainingClip]
     projections: list[str]
+    actions: dict[str, Any] = {}
     guide: Path
     resume: Path
     output: Path

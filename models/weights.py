@@ -9,12 +9,12 @@ from worldeval.errors import WorldEvalError
 MINI = Path(__file__).with_name("wan_mini")
 
 
-def locate(name: str, root: Path) -> Path:
+def locate(name: str, root: Path, only: list[str] | None = None) -> Path:
     """The folder of `wan-mini`, of a path from `root`, or of a Hugging Face repository, which is downloaded."""
     folder = MINI if name == "wan-mini" else root / Path(name).expanduser()
     if not folder.is_dir():
         try:
-            folder = Path(snapshot_download(name, ignore_patterns=["assets/*", "examples/*"]))
+            folder = Path(snapshot_download(name, allow_patterns=only, ignore_patterns=["assets/*", "examples/*"]))
         except (OSError, ValueError) as error:
             raise WorldEvalError(
                 f"model.weights is {name}, which is not a folder and cannot be downloaded: {error}"

@@ -33,9 +33,9 @@ def generate(run: Run, data: Data, encodings: Encodings, signals: Signals, adapt
     # The noise is the scene's, so every checkpoint meets the same.
     seeds = {each.digest: seed_from(config.seed, each.digest) for each in data.scenes}
     rollouts = []
-    for checkpoint in data.checkpoints:
-        for scene in data.scenes:
-            segment = Segment(signals.scenes[checkpoint, scene.digest], window=0)
+    for checkpoint, files in signals.scenes.items():
+        for scene, file in zip(data.scenes, files, strict=True):
+            segment = Segment(file, window=0)
             start = [path.stem for path in inputs[scene.digest]], seeds[scene.digest]
             told = config.signal != "none" and [projection(config.signal, checkpoint.policy), segment.signal.stem]
             path = run.store.path("videos", key(VERSION, model, config.generate.identity(), fps, start, [told]), ".mp4")

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from worldeval import tracking
 from worldeval.config import Stage
+from worldeval.records import Skipped
 from worldeval.report import files, page
 from worldeval.stats.evaluation import Evaluation
 from worldeval.stats.scores import ranking
@@ -16,7 +17,7 @@ from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
 
 
-def _summary(run: Run, data: Data, adapter: Path, evaluation: Evaluation) -> dict[str, Any]:
+def _summary(run: Run, data: Data, refused: list[Skipped], adapter: Path, evaluation: Evaluation) -> dict[str, Any]:
     """docs/results.md describes each key."""
     return {
         "format_version": 1,
@@ -31,7 +32,8 @@ def _summary(run: Run, data: Data, adapter: Path, evaluation: Evaluation) -> dic
         "data": [
             {"name": each.folder.name, "digest": each.digest, "recorded": each.recorded} for each in data.versions
         ],
-        "skipped": list(map(vars, data.skipped)),
+        "skipped": [{"episode": each.name, "reason": each.reason} for each in data.skipped],
+        "not_ranked": [{"checkpoint": each.name, "reason": each.reason} for each in (*refused, *data.unfinished)],
         "ranking": list(map(vars, ranking(evaluation.scores))),
         "scores": list(map(vars, evaluation.scores)),
         "frechet": evaluation.distance,
@@ -45,11 +47,11 @@ def _summary(run: Run, data: Data, adapter: Path, evaluation: Evaluation) -> dic
 
 
 @stage
-def publish(run: Run, data: Data, adapter: Path, evaluation: Evaluation) -> Path:
+def publish(run: Run, data: Data, refused: list[Skipped], adapter: Path, evaluation: Evaluation) -> Path:
     """The folder of the results. It appears whole, and only then does `results/latest` move to it."""
     name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{run.config.signal}-{uuid.uuid4().hex[:4]}"
     results = run.config.root / "results" / name
-    summary = _summary(run, data, adapter, evaluation)
+    summary = _summary(run, data, refused, adapter, evaluation)
     with atomic(results) as folder:
         write_json(folder / "summary.json", summary)
         files.write_rollouts(folder, evaluation.trials)

@@ -76,7 +76,7 @@ def _distances(run: Run, data: Data, cells: dict[Cell, list[Rollout]]) -> tuple[
 def score(
     run: Run,
     data: Data,
-    pool: set[str],
+    pool: set[Checkpoint],
     judge: Judge,
     real: RealResults,
     rollouts: list[Rollout],
@@ -95,8 +95,10 @@ def score(
         outcomes: list[str] = [each.verdict.outcome for each in own]
         result = real.cells.get((checkpoint, task))
         counts = len(outcomes), outcomes.count("unscored")
-        known = result.rate if result else None, checkpoint.label in pool, distances.get((checkpoint, task))
-        scores.append(Score(checkpoint.policy, checkpoint.name, task, *counts, *rate(outcomes), *known))
+        known = result.rate if result else None, checkpoint in pool, distances.get((checkpoint, task))
+        credits = [each.verdict.credit for each in own if each.verdict.credit is not None]
+        credit = float(np.mean(credits)) if credits else None
+        scores.append(Score(checkpoint.policy, checkpoint.name, task, *counts, *rate(outcomes), *known, credit))
     comparison = agreement.compare(
         (each.task, each.real_success_rate, each.success_rate)
         for each in scores

@@ -1,17 +1,20 @@
 """Encode, continued: the signals, from recorded actions and from what the checkpoints do in recorded episodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from worldeval import names
 from worldeval.config import PolicyConfig
-from worldeval.errors import WorldEvalError
+from worldeval.datasets.meaning import Meaning
+from worldeval.errors import CheckpointError, WorldEvalError
 from worldeval.policies.checkpoints import reference
-from worldeval.policies.client import connect
-from worldeval.progress import counted
-from worldeval.records import Checkpoint, Episode
-from worldeval.store import key, seed_from, write_arrays
+from worldeval.policies.client import Client, connect
+from worldeval.policies.precomputed import Precomputed
+from worldeval.progress import counted, say
+from worldeval.records import Checkpoint, Episode, Skipped
+from worldeval.store import key, read_arrays, seed_from, write_arrays
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
@@ -21,9 +24,11 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Signals:
+    meaning: Meaning
     training: dict[str, dict[str, Path]]  # by an episode's digest, then by projection
-    scenes: dict[tuple[Checkpoint, str], Path]  # by checkpoint and a scene's digest
-    pool: set[str]  # the labels of the checkpoints whose rollouts or latents the adapter learns from
+    scenes: dict[Checkpoint, list[Path]] = field(default_factory=dict)  # of the checkpoints that can be ranked
+    refused: list[Skipped] = field(default_factory=list)  # the others
+    pool: set[Checkpoint] = field(default_factory=set)  # those whose rollouts or latents the adapter learns from
 
 
 def projection(signal: str, policy: str) -> str:
@@ -38,56 +43,77 @@ def _recorded(run: Run, data: Data, episode: Episode) -> Path:
     return path
 
 
+def _actions(paths: list[Path]) -> np.ndarray:
+    return np.vstack([window for path in paths for window in read_arrays(path)["action"]])
+
+
 def _replayed(
-    run: Run, data: Data, policy: PolicyConfig, wanted: dict[Checkpoint, list[Episode]]
-) -> dict[tuple[Checkpoint, str], Path]:
-    paths, missing = {}, {}
-    for checkpoint, episodes in wanted.items():
-        for episode in episodes:
-            seen = episode.digest, episode.instruction, episode.policy_seed, data.cutter.windows(episode).tolist()
-            path = run.store.path("signals", key(VERSION, policy.loader, checkpoint.digest, seen))
-            paths[checkpoint, episode.digest] = path
-        if own := [each for each in episodes if run.store.needs("encode", paths[checkpoint, each.digest])]:
-            missing[checkpoint] = own
-    if missing:
-        with connect(policy, run.config.state / "logs" / f"{policy.name}.log") as client:
-            for checkpoint, episodes in counted(missing.items(), len(missing), f"Running {policy.name}'s checkpoints"):
-                client.load(checkpoint)
-                for episode, steps in zip(episodes, client.replay(episodes), strict=True):
-                    action, latent = (data.cutter.signal(episode, each) for each in steps)
-                    source = np.full(len(action), seed_from(checkpoint.digest))
-                    arrays = {"action": action, "policy2vec": latent, "checkpoint": source}
-                    write_arrays(paths[checkpoint, episode.digest], arrays)
+    run: Run,
+    data: Data,
+    policy: PolicyConfig,
+    client: Client | Precomputed,
+    checkpoint: Checkpoint,
+    episodes: list[Episode],
+) -> list[Path]:
+    asked, paths = key(VERSION, policy.identity(), checkpoint.digest, data.actions), []
+    for each in episodes:
+        seen = each.digest, each.instruction, each.policy_seed, data.cutter.windows(each).tolist()
+        paths.append(run.store.path("signals", key(asked, seen)))
+    if missing := {path: each for path, each in zip(paths, episodes, strict=True) if run.store.needs("encode", path)}:
+        client.load(checkpoint)
+        for (path, episode), steps in zip(missing.items(), client.replay(list(missing.values())), strict=True):
+            action, latent = (data.cutter.signal(episode, each) for each in steps)
+            source = np.full(len(action), seed_from(checkpoint.digest))
+            write_arrays(path, {"action": action, "policy2vec": latent, "checkpoint": source})
     return paths
 
 
-def _pairs(policy: PolicyConfig, data: Data) -> list[tuple[Checkpoint, Episode]]:
-    """An episode teaches latents only with the checkpoint that produced it; a demonstration, with the reference."""
-    own = {each.label: each for each in data.checkpoints if each.policy == policy.name}
-    demonstrator = reference(policy, data.checkpoints)
-    sources = (demonstrator if each.demonstration else own.get(each.checkpoint or "") for each in data.training)
-    return [(source, episode) for source, episode in zip(sources, data.training, strict=True) if source]
+def _produced(checkpoint: Checkpoint, data: Data) -> list[Episode]:
+    label = names.label(checkpoint.label)
+    return [each for each in data.training if each.checkpoint and names.label(each.checkpoint) == label]
+
+
+def _add_policy(run: Run, data: Data, policy: PolicyConfig, recorded: np.ndarray, signals: Signals) -> None:
+    """A checkpoint that fails is refused, and the others go on."""
+    own = [each for each in data.checkpoints if each.policy == policy.name]
+    demonstrator, name = reference(policy, own), projection("policy2vec", policy.name)
+    learns_latents = "policy2vec" in run.config.train.signals and "policy2vec" in policy.signals
+    with connect(policy, run.config) as client:
+        for checkpoint in counted(own, len(own), f"Running {policy.name}'s checkpoints"):
+            # An episode teaches latents only with the checkpoint that produced it; a demonstration, with the reference.
+            produced = _produced(checkpoint, data)
+            demonstrations = [each for each in data.training if each.demonstration and checkpoint == demonstrator]
+            taught = [*produced, *demonstrations] if learns_latents else []
+            try:
+                paths = _replayed(run, data, policy, client, checkpoint, [*data.scenes, *taught])
+                scenes, lessons = paths[: len(data.scenes)], paths[len(data.scenes) :]
+                if objection := signals.meaning.objection(_actions(scenes), recorded):
+                    raise CheckpointError(objection)
+            except CheckpointError as error:
+                signals.refused.append(Skipped(checkpoint.label, str(error)))
+                say(f"Refused {checkpoint.label}: {error}")
+                continue
+            signals.scenes[checkpoint] = scenes
+            for episode, path in zip(taught, lessons, strict=True):
+                signals.training[episode.digest][name] = path
+            if produced or taught:
+                signals.pool.add(checkpoint)
+    ranked = any(each in signals.scenes for each in own)
+    if run.config.signal == "policy2vec" and ranked and not any(name in each for each in signals.training.values()):
+        raise WorldEvalError(
+            f"No training episode can teach the latents of {policy.name}. Add episodes that its checkpoints produced, "
+            "mark a dataset `demonstrations: true` with a sound `reference`, or use `signal: action`."
+        )
 
 
 @stage
 def encode_signals(run: Run, data: Data) -> Signals:
-    config = run.config
     training = {episode.digest: {"action": _recorded(run, data, episode)} for episode in data.training}
-    scenes: dict[tuple[Checkpoint, str], Path] = {}
-    pool = {episode.checkpoint for episode in data.training if episode.checkpoint}
-    for policy in config.policies:
-        pairs = _pairs(policy, data) if "policy2vec" in config.train.signals else []
-        if config.signal == "policy2vec" and not pairs:
-            raise WorldEvalError(
-                f"No training episode can teach the latents of {policy.name}. Add episodes that its checkpoints "
-                "produced, mark a dataset `demonstrations: true`, or use `signal: action`."
-            )
-        wanted = {each: list(data.scenes) for each in data.checkpoints if each.policy == policy.name}
-        for checkpoint, episode in pairs:
-            wanted[checkpoint].append(episode)
-        paths = _replayed(run, data, policy, wanted)
-        for checkpoint, episode in pairs:
-            training[episode.digest][projection("policy2vec", policy.name)] = paths.pop((checkpoint, episode.digest))
-            pool.add(checkpoint.label)
-        scenes |= paths
-    return Signals(training, scenes, pool)
+    learned = _actions([each["action"] for each in training.values()])
+    signals = Signals(Meaning.of(data.actions, data.training, learned), training)
+    recorded = _actions([_recorded(run, data, scene) for scene in data.scenes])
+    for policy in run.config.policies:
+        _add_policy(run, data, policy, recorded, signals)
+    if not signals.scenes:
+        raise WorldEvalError(f"Every checkpoint was refused. {signals.refused[0].name}: {signals.refused[0].reason}")
+    return signals

@@ -6,6 +6,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
 from prefect.utilities.annotations import quote
 
 from worldeval.progress import counted
@@ -20,6 +21,8 @@ def stage(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def call(*arguments: P.args, **named: P.kwargs) -> T:
+        if FlowRunContext.get() is None:  # called by a command that is not a flow, and needs no Prefect server
+            return function(*arguments, **named)
         # Quoted, or Prefect would walk through every episode in search of futures.
         return tracked(*map(quote, arguments), **named)
 

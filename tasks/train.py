@@ -52,7 +52,9 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals) -> Path:
         {name for clip in clips for name in clip.signals if name.partition("/")[0] in settings.signals}
     )
     base = run.weights_digest("transformer"), config.model.precision
-    name = key(VERSION, base, settings.identity(), config.seed, projections, list(map(_identity, clips)))
+    name = key(
+        VERSION, base, settings.identity(), config.seed, projections, signals.meaning, list(map(_identity, clips))
+    )
     adapter = run.store.path("adapters", name, "")
     if run.store.needs("train", adapter):
         job = Job(
@@ -62,6 +64,7 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals) -> Path:
             seed=config.seed,
             clips=clips,
             projections=projections,
+            actions=vars(signals.meaning),
             guide=_guide(run, clips, projections),
             # DeepSpeed's resume files fit only the layout that wrote them.
             resume=config.state / "training" / f"{name}-{rank_count(settings)}-ranks-zero{settings.zero_stage}",

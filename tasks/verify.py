@@ -1,6 +1,10 @@
 """Verify: a verdict on every video."""
 
+from collections.abc import Callable
+
 from worldeval import plugins
+from worldeval.config import Criteria
+from worldeval.errors import WorldEvalError
 from worldeval.judges import JUDGES, Brief, Judge, Question
 from worldeval.progress import counted
 from worldeval.records import Rollout, Verdict
@@ -12,20 +16,29 @@ from worldeval.tasks.stage import stage
 VERSION = 1
 
 
-@stage
-def choose_judge(run: Run, data: Data) -> Judge:
-    brief = Brief(data.tasks, data.training, data.cutter, run.store, run.config.seed)
+def build_judge(run: Run, read_data: Callable[[], Data]) -> Judge:
+    """Only a judge that learns reads the data."""
+
+    def brief() -> Brief:
+        data = read_data()
+        return Brief(data.tasks, data.training, data.cutter, run.store, run.config.seed)
+
     return plugins.resolve(run.config.judge.name, "judge.name", JUDGES)(run.config.judge, brief)
 
 
 @stage
-def verify(run: Run, judge: Judge, rollouts: list[Rollout]) -> list[Verdict]:
-    """An unscored verdict is not stored, so the next run asks again."""
+def choose_judge(run: Run, data: Data) -> Judge:
+    if unknown := sorted(run.config.judge.tasks.keys() - set(data.tasks)):
+        raise WorldEvalError(f"judge.tasks names '{unknown[0]}', and the scenes' tasks are {data.tasks}.")
+    return build_judge(run, lambda: data)
+
+
+def verdicts_on(run: Run, judge: Judge, questions: list[Question], contents: list[str]) -> list[Verdict]:
+    """`contents` identifies each video. An unscored verdict is not stored, so the next run asks again."""
     identity = key(VERSION, run.config.judge.name, judge.identity)
-    questions = [Question(each.video, each.scene.task, each.scene.instruction) for each in rollouts]
     paths = {
-        each: run.store.path("verdicts", key(identity, each.video.stem, each.task, each.instruction), ".json")
-        for each in questions
+        each: run.store.path("verdicts", key(identity, content, each.task, each.instruction, each.criteria), ".json")
+        for each, content in zip(questions, contents, strict=True)
     }
     verdicts = {each: Verdict(**read_json(path)) for each, path in paths.items() if not run.store.needs("verify", path)}
     if missing := [each for each in paths if each not in verdicts]:
@@ -34,3 +47,12 @@ def verify(run: Run, judge: Judge, rollouts: list[Rollout]) -> list[Verdict]:
             if verdict.outcome != "unscored":
                 write_json(paths[question], verdict)
     return [verdicts[question] for question in questions]
+
+
+@stage
+def verify(run: Run, judge: Judge, rollouts: list[Rollout]) -> list[Verdict]:
+    criteria, scenes = run.config.judge.tasks, [(each.video, each.scene) for each in rollouts]
+    questions = [
+        Question(path, each.task, each.instruction, criteria.get(each.task, Criteria())) for path, each in scenes
+    ]
+    return verdicts_on(run, judge, questions, [each.video.stem for each in rollouts])

@@ -22,7 +22,7 @@ def root(tmp_path):
 def ingested(root, *data):
     settings = {"data": list(data) or [{"path": "data"}], "policies": [{"name": "act", "checkpoints": "run"}]}
     (root / "worldeval.yaml").write_text(yaml.safe_dump(settings))
-    return ingest.__wrapped__(Run(load(root / "worldeval.yaml", Config)))
+    return ingest(Run(load(root / "worldeval.yaml", Config)))
 
 
 def recorded(root):

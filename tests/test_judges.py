@@ -37,7 +37,7 @@ def ask(service, tmp_path):
             SimpleNamespace(video=path, scene=SimpleNamespace(task="", instruction=each)) for each in instructions
         ]
         run = SimpleNamespace(config=SimpleNamespace(judge=config), store=Store(tmp_path / "store"))
-        return verify.__wrapped__(run, Gemini(config, None), rollouts)
+        return verify(run, Gemini(config, None), rollouts)
 
     return run
 

@@ -39,7 +39,7 @@ def test_a_table_as_people_save_it_gives_the_clean_result(tmp_path, content):
         ("task,policy,success\ncup,act,\n", "success is ''"),
         ("task,policy,success,success\ncup,act,1,0\n", "twice"),
         ("task,policy,score\ncup,act,1\n", "columns must be"),
-        ("task,policy,success\n", "no results"),
+        ("task,policy,success\n", "no rows"),
         ("", "no row names"),
         ("task,policy,success\ncup,act,1\n".encode("utf-16"), "UTF-8"),
     ],

@@ -49,6 +49,57 @@ def demo(
 
 
 @app.command()
+def init(
+    folder: Path,
+    data: Annotated[list[Path], typer.Option(help="A dataset. Repeat it for several.")],
+    checkpoints: Annotated[list[Path], typer.Option(help="A training run's checkpoints. Repeat it for several.")],
+    python: Annotated[Path | None, typer.Option(help="The interpreter that has the policy's packages.")] = None,
+) -> None:
+    """Write a commented, working config for your own data and checkpoints."""
+    from worldeval.lab.init import init
+
+    config = init(folder, data, checkpoints, python)
+    print(f"Wrote {config}. Look at the preview beside it, then run `worldeval doctor {config}`.")
+
+
+@app.command()
+def doctor(config: Path, as_json: Json = False) -> None:
+    """Check the data, policies, weights, GPU memory, disk and judge before hours are spent."""
+    settings = load(config, Config)
+    from worldeval.lab.doctor import Doctor
+
+    findings = []
+    for each in Doctor(settings).findings():
+        findings.append(each)
+        print(
+            f"{'ok    ' if each.sound else 'FAILED'} {each.check}: {each.detail}", file=sys.stderr if as_json else None
+        )
+    if as_json:
+        print(json.dumps(list(map(asdict, findings)), indent=1))
+    if failed := [each.check for each in findings if not each.sound]:
+        raise WorldEvalError(f"Fix these first: {', '.join(failed)}.")
+
+
+@app.command()
+def judge(
+    config: Path,
+    videos: Annotated[list[Path] | None, typer.Argument(help="The default is every clip in --labels.")] = None,
+    labels: Annotated[Path | None, typer.Option(help="A table of path, success, task and instruction.")] = None,
+    task: Annotated[str, typer.Option(help="Of the clips that --labels gives none.")] = "",
+    instruction: Annotated[str, typer.Option(help="Of the clips that --labels gives none.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Give the project's judge any clips. With labels, measure its accuracy."""
+    from worldeval.lab.judge import judge
+
+    judged = judge(config, videos or [], labels, task, instruction)
+    if as_json:
+        print(json.dumps(judged, indent=1))
+    else:
+        terminal.show_verdicts(judged)
+
+
+@app.command()
 def run(
     config: Path,
     until: Annotated[Stage, typer.Option(help="The last stage to run.")] = "publish",
@@ -78,7 +129,7 @@ def inspect(
 
     from worldeval import datasets
 
-    dataset = datasets.read(DataConfig(path=path))
+    dataset = datasets.read(DataConfig(path=path.absolute()))
     if frame is not None:
         if not (parts := re.fullmatch(r"(\d+):(\d+)", frame)):
             raise WorldEvalError(f"--frame is {frame}. Give EPISODE:INDEX, such as 0:12.")

@@ -9,6 +9,7 @@ from pydantic import NonNegativeInt as Whole
 from pydantic import PositiveFloat as Positive
 from pydantic import PositiveInt as Count
 
+from worldeval import names
 from worldeval.errors import WorldEvalError
 from worldeval.presets import PRESETS
 
@@ -21,7 +22,20 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return info.context["root"] / path.expanduser() if info.context else path
 
 
+class _Number(str):
+    """A number as it was typed."""
+
+
+def _with_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_numbers(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_numbers, value))
+    return yaml.safe_load(str(value)) if isinstance(value, _Number) else value
+
+
 Located = Annotated[Path, AfterValidator(_beside_config)]
+Camera = Annotated[str, AfterValidator(names.camera)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
@@ -29,14 +43,38 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
+class ActionsConfig(Section):
+    """What actions mean. What is left out is unknown."""
+
+    space: Literal["joint", "end_effector"] | None = None
+    relative: bool | None = None
+    names: tuple[str, ...] = ()  # of the dimensions, in order
+
+    def under(self, other: "ActionsConfig") -> Self:
+        return self.model_copy(update=other.model_dump(exclude_defaults=True))
+
+    def clash(self, other: "ActionsConfig") -> str | None:
+        """How `other` differs, in something that both state."""
+        ours, theirs = (each.model_dump(mode="json", exclude_defaults=True) for each in (self, other))
+        differing = (name for name in ours if theirs.get(name, ours[name]) != ours[name])
+        return next((f"{name} {theirs[name]}, not {ours[name]}" for name in differing), None)
+
+
 class DataConfig(Section):
     path: Located
+    revision: str | None = None  # of the Git repository in which DVC tracks the path
     use: Literal["both", "training", "scenes"] = "both"
     demonstrations: bool = False  # pairs the episodes with each policy's reference checkpoint, for policy2vec
+    labels: Located | None = None  # a side table
     task: str | None = None  # one task for all the episodes
     instruction: str | None = None  # for the episodes that have none
-    fps: Positive = 50  # for ALOHA files that do not state it
-    swap_red_blue: bool = True  # in ALOHA's JPEGs
+    fps: Positive | None = None  # null: the dataset's own, or its format's usual
+    cameras: dict[Camera, Camera] = {}  # from the project's name to this dataset's
+    swap_red_blue: bool = True  # in the JPEGs of HDF5 files
+    upside_down: bool | None = None  # null: only LIBERO is
+    action_keys: tuple[str, ...] = ()
+    state_keys: tuple[str, ...] = ()
+    actions: ActionsConfig = ActionsConfig()
     reader: str | None = None  # module:Class
 
 
@@ -44,11 +82,32 @@ class PolicyConfig(Section):
     """One training run of one policy."""
 
     name: Name
-    checkpoints: Located
-    loader: str = "lerobot"  # or module:Class
+    checkpoints: Located | None = None
+    loader: str = "lerobot"
+    options: Annotated[dict[str, Any], AfterValidator(_with_numbers)] = {}  # for the loader
     python: Located | None = None  # null: the interpreter that runs WorldEval
     reference: str | None = None  # null: the last checkpoint
+    cameras: dict[Camera, Camera] = {}  # from the policy's name to the project's
+    orientation: Literal["upright", "upside_down", "mirrored", "turned"] = "upright"  # of the frames that it learned on
+    actions: ActionsConfig = ActionsConfig()
+    fps: Positive | None = None  # its actions a second
     batch_size: Count = 16
+    timeout_seconds: Positive = 900  # to load a checkpoint, or to answer a batch
+
+    @model_validator(mode="after")
+    def _has_checkpoints(self) -> Self:
+        if not self.checkpoints and self.loader != "openpi":
+            raise ValueError("checkpoints is needed: the folder of this training run's checkpoints")
+        return self
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        """Those that it can give."""
+        only: dict[str, tuple[Signal, ...]] = {"openpi": ("action",), "latents": ("policy2vec",)}
+        return only.get(self.loader, ("action", "policy2vec"))
+
+    def identity(self) -> dict[str, Any]:
+        return self.model_dump(include={"loader", "options", "cameras", "orientation", "actions", "fps"})
 
 
 class ModelConfig(Section):
@@ -57,7 +116,7 @@ class ModelConfig(Section):
 
 
 class ClipConfig(Section):
-    cameras: tuple[str, ...] = ()  # drawn side by side; empty: the dataset's first
+    cameras: tuple[Camera, ...] = ()  # drawn side by side; empty: the dataset's first
     height: Annotated[Count, Field(multiple_of=16)] = 480  # pixels, of one camera
     width: Annotated[Count, Field(multiple_of=16)] = 480
     frames: Annotated[int, Field(ge=5)] = 81
@@ -109,15 +168,34 @@ class GenerateConfig(Section):
         return self.model_dump(exclude={"batch_size"})
 
 
+class Criteria(Section):
+    question: str | None = None  # to be answered yes for a success; null: whether the instruction was carried out
+    rubric: tuple[str, ...] = ()  # steps that each earn an equal share of partial credit
+
+
 class JudgeConfig(Section):
-    name: str = "classifier"  # or gemini, or module:Class
+    name: str = "classifier"
     steps: Count = 1000  # of the classifier's training
-    model: str = "gemini-3.8-flash"
+    tasks: dict[str, Criteria] = {}
+    votes: Count = 1
+    frames: Annotated[int, Field(ge=2)] = 8  # that an OpenAI-compatible endpoint is shown
+    model: str | None = None
+    key_variable: str | None = None  # the environment variable that holds an OpenAI-compatible endpoint's key
     base_url: str | None = None
     concurrency: Count = 8
     attempts: Count = 5
     retry_seconds: Positive = 2  # the first wait; each later one doubles
     timeout_seconds: Positive = 120
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if self.votes % 2 == 0:
+            raise ValueError("votes must be odd, so that there is a majority")
+        if self.name == "openai" and not (self.base_url and self.model):
+            raise ValueError("the openai judge needs base_url and model")
+        if self.name == "classifier" and (self.tasks or self.votes > 1):
+            raise ValueError("the classifier learns from labels, so tasks and votes need gemini or openai")
+        return self
 
 
 class ScoreConfig(Section):
@@ -173,6 +251,9 @@ class Config(Project):
     def _consistent(self) -> Self:
         if self.signal != "none" and self.signal not in self.train.signals:
             raise ValueError(f"signal is {self.signal}, so train.signals must include it")
+        for policy in self.policies:
+            if self.signal != "none" and self.signal not in policy.signals:
+                raise ValueError(f"{policy.name} gives only {policy.signals[0]}, so signal must be that")
         if len({policy.name for policy in self.policies}) < len(self.policies):
             raise ValueError("two policies have the same name")
         return self
@@ -188,14 +269,14 @@ class _Loader(yaml.SafeLoader):
     """Leaves numbers as text for Pydantic to read, because YAML takes a checkpoint named 000010 for octal 8."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        names = [str(name.value) for name, _ in node.value]
-        if repeated := sorted({name for name in names if names.count(name) > 1}):
+        keys = [str(name.value) for name, _ in node.value]
+        if repeated := sorted({name for name in keys if keys.count(name) > 1}):
             raise yaml.MarkedYAMLError(problem=f"{repeated[0]} is given twice", problem_mark=node.start_mark)
         return super().construct_mapping(node, deep)
 
 
 for _kind in ("int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.yaml_constructors["tag:yaml.org,2002:str"])
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda loader, node: _Number(node.value))
 
 P = TypeVar("P", bound=Project)
 

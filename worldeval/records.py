@@ -1,12 +1,13 @@
 """The records that pass between stages."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
 
+from worldeval.config import ActionsConfig
 from worldeval.errors import WorldEvalError
 
 
@@ -45,6 +46,7 @@ class Episode:
     checkpoint: str | None = None  # `<policy>/<checkpoint>`, where a policy produced the episode
     policy_seed: int | None = None  # the noise that a policy is given here
     demonstration: bool = False
+    actions: ActionsConfig = field(default_factory=ActionsConfig)  # what is known of their meaning
     digest: str = ""  # of the content; set by ingest
 
     @property
@@ -60,7 +62,9 @@ class Episode:
 
 @dataclass(frozen=True)
 class Skipped:
-    episode: str
+    """An episode or a checkpoint that is left out."""
+
+    name: str
     reason: str
 
 
@@ -100,3 +104,4 @@ class Verdict:
     outcome: Literal["success", "failure", "unscored"]
     reason: str
     judge: str  # the model that answered
+    credit: float | None = None  # the share of a rubric's steps that were done

@@ -1,6 +1,8 @@
 """Reading and writing video. Frames are (T, H, W, 3) uint8 RGB."""
 
+from bisect import bisect_right
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,7 +10,6 @@ import av
 import numpy as np
 from PIL import Image
 
-from worldeval.errors import WorldEvalError
 from worldeval.store import atomic
 
 # Without `cpu-independent`, x264's AVX-512 code gives other pixels for the same frames from one call to the next.
@@ -48,19 +49,40 @@ def no_faster_than(path: Path, limit: float) -> tuple[bytes, float]:
         return Path(folder, path.name).read_bytes(), limit
 
 
-def read_at(path: Path, seconds: list[float], fps: float) -> np.ndarray:
-    """The frames within half a period of rising times. Only those are kept, however long the file is."""
-    found: list[np.ndarray] = []
+def whole_frames(path: Path) -> int:
+    """How many frames a file really holds, which is fewer than its header says if it was cut short."""
     with av.open(path) as file:
-        file.seek(max(0, int((seconds[0] - 0.5 / fps) * av.time_base)))
+        stream, size = file.streams.video[0], path.stat().st_size
+        if len(entries := stream.index_entries) != stream.frames or not stream.frames:  # only mp4 indexes every frame
+            return len(_times(path, path.stat().st_mtime_ns))
+        return bisect_right(range(stream.frames), size, key=lambda index: entries[index].pos + entries[index].size)
+
+
+@lru_cache(maxsize=8)
+def _times(path: Path, written: int) -> np.ndarray:
+    """The second at which each frame is shown."""
+    with av.open(path) as file:
+        stamps = sorted(each.pts for each in file.demux(video=0) if each.pts is not None and not each.is_discard)
+        return np.array(stamps) * float(file.streams.video[0].time_base or 0)
+
+
+def read_from(path: Path, start: float, indices: list[int], fps: float) -> np.ndarray:
+    """Frames by their rising numbers, counted from the one at the second `start`. Only those are kept in memory."""
+    times = _times(path, path.stat().st_mtime_ns)
+    first = int(np.abs(times - times[0] - start).argmin())
+    if abs(times[first] - times[0] - start) > 0.5 / fps or first + indices[-1] >= len(times):
+        raise ValueError(f"{path.name} has no frame {indices[-1]} after {start:.3f} s")
+    wanted, found = times[first + np.array(indices)], []
+    with av.open(path) as file:
+        file.seek(max(0, int((wanted[0] - 0.5 / fps) * av.time_base)))
         for frame in file.decode(video=0):
-            while len(found) < len(seconds) and abs(frame.time - seconds[len(found)]) <= 0.5 / fps:
-                found.append(frame.to_ndarray(format="rgb24"))
-            if len(found) == len(seconds):
-                return np.stack(found)
-            if frame.time > seconds[len(found)]:
+            if repeats := int((np.abs(wanted - frame.time) < 1e-6).sum()):
+                found += [frame.to_ndarray(format="rgb24")] * repeats
+            if frame.time >= wanted[-1] - 1e-6:
                 break
-    raise WorldEvalError(f"{path} has no frame at {seconds[len(found)]:.3f} s. Copy the dataset again.")
+    if len(found) != len(wanted):
+        raise ValueError(f"some frames of {path.name} are damaged")
+    return np.stack(found)
 
 
 def decode_jpeg(data: bytes) -> np.ndarray:

@@ -1,24 +1,29 @@
 """Datasets of recorded episodes."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from worldeval import plugins
+from worldeval import names, plugins
 from worldeval.config import DataConfig
+from worldeval.datasets import labels
+from worldeval.datasets.guard import READ_FAULTS, Wrapped, is_black
 from worldeval.errors import WorldEvalError
 from worldeval.records import Episode, Skipped
 
-READERS = {"aloha": "worldeval.datasets.aloha:AlohaReader", "lerobot_v3": "worldeval.datasets.lerobot:LeRobotReader"}
+READERS = {"hdf5": "worldeval.datasets.layouts:Hdf5Reader", "lerobot": "worldeval.datasets.lerobot:LeRobotReader"}
 
 
 class Reader(Protocol):
+    format: str
+
     def __init__(self, config: DataConfig) -> None: ...
 
-    def episodes(self) -> Iterator[Episode | Skipped]:
-        """Every episode in order, named within the dataset. No image is decoded yet."""
+    def episodes(self) -> Iterator[Episode | Skipped | str]:
+        """Every episode in order, named within the dataset, and any notes for the user. No image is decoded yet."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Dataset:
     format: str
     episodes: list[Episode]
     skipped: list[Skipped]
+    notes: list[str]
 
     def frame(self, number: int, index: int, camera: str | None) -> np.ndarray:
         if number >= len(self.episodes):
@@ -33,8 +39,11 @@ class Dataset:
         episode = self.episodes[number]
         if index >= episode.frames:
             raise WorldEvalError(f"Episode {number} has no frame {index}. They run from 0 to {episode.frames - 1}.")
-        episode.require([camera := camera or episode.cameras[0]], "--camera")
-        return episode.recording.images(camera, [index])[0]
+        episode.require([camera := names.camera(camera or episode.cameras[0])], "--camera")
+        try:
+            return episode.recording.images(camera, [index])[0]
+        except READ_FAULTS as error:
+            raise WorldEvalError(f"Frame {index} of {episode.name} cannot be decoded: {error}") from error
 
     def describe(self) -> dict[str, object]:
         first = self.episodes[0]
@@ -45,31 +54,72 @@ class Dataset:
             "cameras": list(dict.fromkeys(camera for episode in self.episodes for camera in episode.cameras)),
             "action_dim": first.action_dim,
             "fps": first.fps,
-            "skipped": [vars(each) for each in self.skipped],
+            "tasks": len({episode.task for episode in self.episodes} - {""}),
+            "successes": sum(episode.success is True for episode in self.episodes),
+            "failures": sum(episode.success is False for episode in self.episodes),
+            "skipped": [{"episode": each.name, "reason": each.reason} for each in self.skipped],
+            "notes": self.notes,
         }
 
 
+@dataclass(frozen=True)
+class Renamed(Wrapped):
+    """A recording under the project's names for its cameras."""
+
+    cameras: dict[str, str]
+
+    @property
+    def part(self) -> object:
+        return self.recording.part, self.cameras
+
+    def images(self, camera: str, indices: list[int]) -> np.ndarray:
+        return self.recording.images(self.cameras.get(camera, camera), indices)
+
+
 def read(config: DataConfig) -> Dataset:
-    if not config.path.is_dir():
-        raise WorldEvalError(f"{config.path} is not a folder. Give the folder that holds the dataset.")
-    name = config.reader or ("lerobot_v3" if (config.path / "meta/info.json").exists() else "aloha")
+    if not config.path.exists():
+        raise WorldEvalError(f"{config.path} does not exist. Give the folder that holds the dataset.")
+    name = config.reader or ("lerobot" if (config.path / "meta/info.json").exists() else "hdf5")
     reader: Reader = plugins.resolve(name, "data.reader", READERS)(config)
-    found = list(reader.episodes())
-    episodes = [_labelled(each, config) for each in found if isinstance(each, Episode)]
+    given = list(reader.episodes())
+    notes, found = (
+        [each for each in given if isinstance(each, str)],
+        [each for each in given if not isinstance(each, str)],
+    )
+    if config.labels and found:
+        found = labels.apply(config.labels, found, config.path.name)
+    episodes = [_completed(each, config) for each in found if isinstance(each, Episode)]
     skipped = [each for each in found if isinstance(each, Skipped)]
     if not episodes:
-        cause = f"{skipped[0].episode}: {skipped[0].reason}" if skipped else "no .hdf5 files, and no meta/info.json"
-        raise WorldEvalError(f"{config.path} has no readable episode ({cause}). It must be ALOHA HDF5 or LeRobot v3.")
-    return Dataset(name, episodes, skipped)
+        cause = f"{skipped[0].name}: {skipped[0].reason}" if skipped else "it has no HDF5 files and no meta/info.json"
+        raise WorldEvalError(f"{config.path} has no readable episode ({cause}). docs/data.md gives the formats.")
+    if black := [camera for camera in episodes[0].cameras if _always_black(episodes, camera)]:
+        notes += [f"The camera {camera} is black, so another is the default." for camera in black]
+        episodes = [replace(each, cameras=tuple(sorted(each.cameras, key=black.__contains__))) for each in episodes]
+    if blank := sum(not episode.instruction for episode in episodes):
+        notes.append(f"{blank} episodes have no instruction, so they cannot be scenes. Set `task` or `instruction`.")
+    return Dataset(reader.format, episodes, skipped, notes)
 
 
-def _labelled(episode: Episode, config: DataConfig) -> Episode:
-    instruction = episode.instruction.strip() or config.instruction or config.task or ""
+def _always_black(episodes: list[Episode], camera: str) -> bool:
+    with suppress(*READ_FAULTS):
+        some = (episodes[0], episodes[len(episodes) // 2], episodes[-1])
+        return all(is_black(each.recording.images(camera, [0, each.frames // 2, each.frames - 1])) for each in some)
+    return False
+
+
+def _completed(episode: Episode, config: DataConfig) -> Episode:
+    instruction = episode.instruction.strip() or config.instruction or config.task or episode.task
     demonstration = config.demonstrations and episode.checkpoint is None and episode.success is not False
+    if config.cameras:
+        ours = {theirs: name for name, theirs in config.cameras.items()}
+        cameras = tuple(ours.get(camera, camera) for camera in episode.cameras)
+        episode = replace(episode, cameras=cameras, recording=Renamed(episode.recording, config.cameras))
     return replace(
         episode,
         instruction=instruction,
         task=config.task or episode.task or instruction,
         demonstration=demonstration,
-        success=True if demonstration and episode.success is None else episode.success,
+        success=True if demonstration else episode.success,
+        actions=episode.actions.under(config.actions),
     )

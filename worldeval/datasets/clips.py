@@ -33,6 +33,7 @@ class Cutter:
                 f"Raise clip.frames, or raise clip.seconds_per_frame to {np.ceil(least * 1000) / 1000}."
             )
         cameras = config.cameras or scenes[0].cameras[:1]
+        max(scenes, key=lambda scene: len(set(cameras) & set(scene.cameras))).require(cameras, "clip.cameras")
         return cls(cameras, config.height, config.width, config.frames, seconds, config.per_episode)
 
     def windows(self, episode: Episode) -> np.ndarray:

@@ -1,52 +1,69 @@
-"""Keeping a run to the data that it hashed."""
+"""Keeping a run to the data that it hashed, and to the episodes that can be read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import av
 import numpy as np
 
 from worldeval.errors import WorldEvalError
 from worldeval.records import Recording
 
-Stamps = dict[Path, tuple[int, int]]
+READ_FAULTS = (OSError, KeyError, ValueError, TypeError, IndexError, av.FFmpegError)
+Stamp = tuple[int, int]
 
 
-def _stamp(file: Path) -> tuple[int, int]:
+class UnreadableError(WorldEvalError):
+    pass
+
+
+def is_black(frames: np.ndarray) -> bool:
+    return bool(frames.max() < 8)
+
+
+def _stamp(file: Path) -> Stamp:
     stat = file.stat()
     return stat.st_size, stat.st_mtime_ns
 
 
-def stamps(folder: Path) -> Stamps:
-    """Take these before hashing the folder."""
-    return {file: _stamp(file) for file in folder.rglob("*") if file.is_file()}
+def stamps(path: Path) -> dict[Path, Stamp]:
+    """Take these before hashing the file or folder."""
+    return {file: _stamp(file) for file in (path, *path.rglob("*")) if file.is_file()}
 
 
 @dataclass(frozen=True)
-class Guarded:
-    """A recording that refuses to give content written since it was hashed, which would be stored as the old."""
+class Wrapped:
+    """A recording that passes on what its subclass does not change."""
 
     recording: Recording
-    stamps: Stamps
 
-    @property
-    def files(self) -> list[Path]:
-        return self.recording.files
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.recording, name)
 
-    @property
-    def part(self) -> object:
-        return self.recording.part
+
+@dataclass(frozen=True)
+class Guarded(Wrapped):
+    """A recording that refuses to give content written since it was hashed, which would be stored as the old."""
+
+    stamps: dict[Path, Stamp | None]
 
     def images(self, camera: str, indices: list[int]) -> np.ndarray:
-        return self._unchanged(self.recording.images(camera, indices))
+        return self._unchanged(lambda: self.recording.images(camera, indices))
 
     def actions(self) -> np.ndarray:
-        return self._unchanged(self.recording.actions())
+        return self._unchanged(self.recording.actions)
 
     def states(self) -> np.ndarray:
-        return self._unchanged(self.recording.states())
+        return self._unchanged(self.recording.states)
 
-    def _unchanged(self, content: np.ndarray) -> np.ndarray:
-        for file in self.files:
-            if _stamp(file) != self.stamps.get(file):
-                raise WorldEvalError(f"{file} changed during the run. Run again once nothing is writing to it.")
-        return content
+    def _unchanged(self, read: Callable[[], np.ndarray]) -> np.ndarray:
+        try:
+            return read()
+        except READ_FAULTS as error:
+            raise UnreadableError(f"the episode in {self.files[0].name} cannot be decoded: {error}") from error
+        finally:
+            for file, stamp in self.stamps.items():
+                if _stamp(file) != stamp:
+                    raise WorldEvalError(f"{file} changed during the run. Run again once nothing is writing to it.")

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dvc.exceptions import DvcException, NotDvcRepoError, OutputNotFoundError
-from dvc.fs import localfs
+from dvc.fs import DVCFileSystem, localfs
 from dvc.repo import Repo
 from dvc_data.hashfile.build import build
 from dvc_data.hashfile.db import HashFileDB
 from dvc_data.hashfile.state import State
+from scmrepo.exceptions import SCMError
 
+from worldeval.errors import WorldEvalError
 from worldeval.progress import say
+from worldeval.store import atomic
 
 logging.getLogger("dvc").setLevel(logging.ERROR)
 
@@ -32,9 +35,13 @@ def start_repository(root: Path) -> None:
         (root / ".dvc/.gitignore").write_text("/cache\n/config.local\n/tmp\n")
 
 
+def _repository(path: Path) -> Repo:
+    return Repo(str(next(each for each in (path, *path.parents) if each.is_dir())))
+
+
 def _tracked(folder: Path) -> tuple[Path, str] | None:
     """The tracked folder that holds `folder`, and its recorded hash."""
-    with suppress(NotDvcRepoError, OutputNotFoundError), Repo(str(folder)) as repo:
+    with suppress(NotDvcRepoError, OutputNotFoundError), _repository(folder) as repo:
         output = repo.find_outs_by_path(str(folder), strict=False)[0]
         return Path(output.fs_path), output.hash_info.value
     return None
@@ -46,24 +53,50 @@ def track(folder: Path, project: Path) -> None:
     if project not in folder.parents or _tracked(folder):
         return
     try:
-        Repo.find_root(str(folder))
+        _repository(folder).close()
     except NotDvcRepoError:
         start_repository(project)
     try:
-        with Repo(str(folder)) as repo:
+        with _repository(folder) as repo:
             repo.add(str(folder), relink=False)
     except DvcException as error:
         say(f"DVC cannot record {folder}: {error}")
 
 
-def version(folder: Path, cache: Path) -> Version:
-    """`cache` keeps the hashes of files, so that only those touched since the last run are read again."""
-    folder, recorded = _tracked(folder.resolve()) or (folder.resolve(), None)
-    ignore = None
-    with suppress(NotDvcRepoError), Repo(str(folder)) as repo:
-        ignore = repo.dvcignore
+def fetch(path: Path, revision: str | None, exports: Path) -> Path:
+    """Where a dataset's files are. A revision is exported beside the store, so the workspace is left as it is.
+
+    What the cache lacks comes from the DVC remote, as does a tracked dataset that has never been pulled.
+    """
+    try:
+        if revision:
+            with _repository(path) as repo:
+                commit, inside = repo.scm.resolve_rev(revision), path.relative_to(repo.root_dir).as_posix()
+                if not (export := exports / commit / inside).exists():
+                    with atomic(export) as scratch:
+                        DVCFileSystem(repo.root_dir, rev=commit).get(f"/{inside}", str(scratch), recursive=True)
+            return export
+        if not path.exists() and (tracked := _tracked(path)) and not tracked[0].exists():
+            with _repository(path) as repo:
+                repo.pull([str(tracked[0])])
+        return path
+    except (DvcException, SCMError, OSError) as error:
+        raise WorldEvalError(
+            f"DVC cannot get {path} at {revision or 'its recorded version'}: {error!r}. "
+            "Check `revision`, and that `dvc push` has sent the data to the remote."
+        ) from error
+
+
+def version(folder: Path, cache: Path, exported: bool = False) -> Version:
+    """Of a folder or a file. `cache` keeps hashes, so that only files touched since the last run are read again."""
+    ignore, recorded = None, None
+    if not exported:
+        folder, recorded = _tracked(folder) or (folder, None)
+        with suppress(NotDvcRepoError), _repository(folder) as repo:
+            ignore = repo.dvcignore
     with closing(State(tmp_dir=str(cache))) as state:
         objects = HashFileDB(localfs, str(cache / "objects"), state=state)
-        tree = build(objects, str(folder), localfs, "md5", dry_run=True, ignore=ignore)[2]
-    files = {folder.joinpath(*parts): found.value for parts, _, found in tree}
-    return Version(folder, tree.hash_info.value, tree.hash_info.value == recorded, files)
+        built = build(objects, str(folder), localfs, "md5", dry_run=True, ignore=ignore)[2]
+    digest = built.hash_info.value
+    files = {folder.joinpath(*parts): found.value for parts, _, found in built} if folder.is_dir() else {folder: digest}
+    return Version(folder, digest, exported or digest == recorded, files)

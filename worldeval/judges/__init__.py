@@ -1,16 +1,21 @@
 """Judges, which say from a video alone whether its task was done."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from worldeval.config import JudgeConfig
+from worldeval.config import Criteria, JudgeConfig
 from worldeval.datasets.clips import Cutter
 from worldeval.records import Episode, Verdict
 from worldeval.store import Store
 
-JUDGES = {"classifier": "worldeval.judges.classifier:Classifier", "gemini": "worldeval.judges.gemini:Gemini"}
+JUDGES = {
+    "classifier": "worldeval.judges.classifier:Classifier",
+    "gemini": "worldeval.judges.gemini:Gemini",
+    "openai": "worldeval.judges.endpoint:Endpoint",
+    "none": "worldeval.judges.nobody:Nobody",
+}
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,7 @@ class Question:
     video: Path
     task: str
     instruction: str
+    criteria: Criteria = field(default_factory=Criteria)
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Brief:
 
 
 class Judge(Protocol):
-    def __init__(self, config: JudgeConfig, brief: Brief) -> None:
+    def __init__(self, config: JudgeConfig, brief: Callable[[], Brief]) -> None:
         """Runs before any training, so it should be quick, and raise WorldEvalError if judging would fail."""
 
     @property

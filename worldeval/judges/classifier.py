@@ -1,6 +1,6 @@
 """A small success detector as the judge. It learns from the project's labelled episodes, and needs no key."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +19,9 @@ CHECKED = 10  # one in this many episodes of each task and outcome is kept back,
 
 
 class Classifier:
-    def __init__(self, config: JudgeConfig, brief: Brief) -> None:
-        self._brief, self._steps = brief, config.steps
+    def __init__(self, config: JudgeConfig, briefing: Callable[[], Brief]) -> None:
+        self._brief = brief = briefing()
+        self._steps = config.steps
         self._learned: list[Episode] = []
         self._checked: list[Episode] = []
         for task in brief.tasks:
@@ -30,7 +31,7 @@ class Classifier:
                     raise WorldEvalError(
                         f"The classifier judge needs two labelled {'successes' if success else 'failures'} or more "
                         f"among the training episodes of '{task}', and has {len(own)}. "
-                        "Add some, or use `judge: {name: gemini}`."
+                        "Label some in the dataset's `labels` table, or choose another judge.name."
                     )
                 for index, episode in enumerate(sorted(own, key=lambda each: each.digest)):
                     (self._learned if index % CHECKED else self._checked).append(episode)
@@ -43,8 +44,13 @@ class Classifier:
     def __call__(self, questions: list[Question]) -> Iterator[Verdict]:
         network = detector.Detector(len(self._brief.tasks))
         load_model(network, self._trained() / "detector.safetensors")
+        cutter = self._brief.cutter
+        width = cutter.width * len(cutter.cameras)
         for question in questions:
-            seen = detector.glimpse(video.read(question.video))
+            if question.task not in self._brief.tasks:
+                yield Verdict("unscored", f"The classifier knows only the tasks {self._brief.tasks}.", "classifier")
+                continue
+            seen = detector.glimpse(video.resize(video.read(question.video), cutter.height, width))
             chance = network.chance(seen[None], [self._brief.tasks.index(question.task)])[0]
             yield Verdict("success" if chance > 0.5 else "failure", f"Chance of success: {chance:.2f}", "classifier")
 

@@ -1,36 +1,113 @@
 """Finding the checkpoints of a training run."""
 
+import re
+import uuid
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+
 from worldeval.config import PolicyConfig
 from worldeval.errors import WorldEvalError
 from worldeval.names import natural, plain
-from worldeval.records import Checkpoint
+from worldeval.records import Checkpoint, Skipped
 from worldeval.store import Store
 
+WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin")
+TEMPORARY = re.compile(r"(^|[._-])(te?mp|partial|part|incomplete)([._-]|$)")
+ALIASES = ("last", "latest")
 
-def find(policy: PolicyConfig, store: Store) -> list[Checkpoint]:
-    """Each folder inside `checkpoints` is one, in order. A link to another of them, like LeRobot's `last`, is not."""
-    root = policy.checkpoints / "checkpoints" if (policy.checkpoints / "checkpoints").is_dir() else policy.checkpoints
-    folders = [root] if (root / "pretrained_model").is_dir() else sorted(root.glob("[!.]*/"), key=natural)
-    originals = {folder.resolve() for folder in folders if not folder.is_symlink()}
-    found = []
-    for folder in folders:
-        if not (folder.is_symlink() and folder.resolve() in originals):
-            path = folder / "pretrained_model" if (folder / "pretrained_model").is_dir() else folder
-            found.append(Checkpoint(policy.name, folder.name, path, store.digest(path)))
+
+def paths(root: Path, loader: str = "") -> dict[str, Path]:
+    """By name, in step order: the folders in `root`, or else its weight files, or else `root` itself."""
+    root = root / "checkpoints" if (root / "checkpoints").is_dir() else root
+    folders, files = list(root.glob("[!.]*/")), [each for each in root.glob("[!.]*") if each.suffix in WEIGHTS]
+    whole = root.is_file() or (root / "pretrained_model").is_dir() or (loader == "latents" and any(root.glob("*.hdf5")))
+    if whole or (not folders and (root / "config.json").exists()):
+        folders = [root]
+    found = folders or files
+    originals = {each.resolve() for each in found if not each.is_symlink()}
+    named = {each.stem if each.is_file() else each.name: each for each in found}
+    return {
+        name: path / "pretrained_model" if (path / "pretrained_model").is_dir() else path
+        for name, path in sorted(named.items(), key=lambda each: (each[0] in ALIASES, natural(each[0])))
+        if not (path.is_symlink() and path.resolve() in originals)
+    }
+
+
+def _files(path: Path) -> list[Path]:
+    return [each for each in (path, *path.rglob("*")) if each.is_file()]
+
+
+def _is_cut_short(file: Path) -> bool:
+    if file.suffix == ".safetensors":
+        try:
+            safe_open(file, "numpy")
+        except SafetensorError:
+            return True
+    with file.open("rb") as stream:
+        return file.suffix in WEIGHTS and stream.read(2) in (b"", b"PK") and not zipfile.is_zipfile(file)
+
+
+def _unfinished(name: str, path: Path, before: Path | None) -> str | None:
+    """What shows that a checkpoint is still being written. `before` is the run's previous one."""
+    files = _files(path)
+    if not files or any(TEMPORARY.search(each) for each in (name, *(file.name for file in files))):
+        return "it is empty or has temporary files"
+    if short := next(filter(_is_cut_short, files), None):
+        return f"{short.name} is cut short"
+    if before and before.is_dir():
+        expected = {file.relative_to(before) for file in _files(before) if file.suffix in (*WEIGHTS, ".json")}
+        if lacking := sorted(file for file in expected if not (path / file).exists()):
+            return f"it lacks {lacking[0]}"
+    return None
+
+
+def finished(policy: PolicyConfig) -> tuple[dict[str, Path], list[Skipped]]:
+    """A training run's checkpoints by name, and those that are still being written."""
+    if not policy.checkpoints:
+        return {"served": Path()}, []
+    found = paths(policy.checkpoints, policy.loader)
+    newest = [name for name in found if name not in ALIASES][-1:]
+    ready: dict[str, Path] = {}
+    waiting = []
+    for name, path in found.items():
+        if sign := _unfinished(name, path, next(reversed(ready.values()), None) if name in newest else None):
+            waiting.append(Skipped(f"{policy.name}/{name}", f"{sign}, so it is left for a later run"))
+        else:
+            ready[name] = path
     if not found:
         raise WorldEvalError(
-            f"{root} has no checkpoint of {policy.name}. Point `checkpoints` at a folder that has a folder for each."
+            f"{policy.checkpoints} has no checkpoint of {policy.name}. "
+            "Point `checkpoints` at a folder that has a folder or a weights file for each."
         )
-    return found
+    return ready, waiting
 
 
-def reference(policy: PolicyConfig, checkpoints: list[Checkpoint]) -> Checkpoint:
+def sweep(policies: Iterable[PolicyConfig], store: Store) -> tuple[list[Checkpoint], list[Skipped]]:
+    """The checkpoints to evaluate, and those that are still being written."""
+    found: list[Checkpoint] = []
+    waiting = []
+    for policy in policies:
+        ready, unfinished = finished(policy)
+        waiting += unfinished
+        for name, path in ready.items():
+            # Nothing says which weights a server holds today, so its answers are never reused.
+            digest = store.digest(path) if policy.checkpoints else uuid.uuid4().hex
+            if name not in ALIASES or all(each.digest != digest for each in found):  # `last` may be a copy
+                found.append(Checkpoint(policy.name, name, path, digest))
+    if not found:
+        raise WorldEvalError(f"No checkpoint is finished. {waiting[0].name}: {waiting[0].reason}.")
+    return found, waiting
+
+
+def reference(policy: PolicyConfig, checkpoints: list[Checkpoint]) -> Checkpoint | None:
     """The checkpoint whose latents stand for the demonstrations."""
     own = {plain(each.name): each for each in checkpoints if each.policy == policy.name}
-    name = plain(policy.reference or list(own)[-1])
-    if name not in own:
+    if policy.reference and plain(policy.reference) not in own:
         choices = ", ".join(each.name for each in own.values())
         raise WorldEvalError(
-            f"{policy.name} has no checkpoint {policy.reference}. Set `reference` to one of {choices}."
+            f"{policy.name} has no usable checkpoint {policy.reference}. Set `reference` to: {choices}."
         )
-    return own[name]
+    return own.get(plain(policy.reference or next(reversed(own), "")))

@@ -1,57 +1,48 @@
 """Asking a policy, through its worker, what it would do in recorded episodes."""
 
 import itertools
-import subprocess
-import sys
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
 
-from worldeval.config import PolicyConfig
-from worldeval.errors import WorldEvalError
-from worldeval.policies import worker
+from worldeval import names
+from worldeval.config import ActionsConfig, PolicyConfig, Project
+from worldeval.errors import CheckpointError, WorldEvalError
+from worldeval.policies.precomputed import Precomputed
+from worldeval.policies.process import Process
 from worldeval.records import Checkpoint, Episode
 
-LOADERS = {"lerobot": "lerobot_act:Policy"}
+FLIPS = {"upright": (), "upside_down": (-3,), "mirrored": (-2,), "turned": (-3, -2)}
 
 
 class Client:
-    def __init__(self, config: PolicyConfig, process: subprocess.Popen[bytes], log: Path) -> None:
-        self._config, self._process, self._log = config, process, log
-
-    def _ask(self, **request: Any) -> dict[str, np.ndarray]:
-        assert self._process.stdin and self._process.stdout
-        with suppress(BrokenPipeError):
-            worker.send(self._process.stdin, **request)
-        answer = worker.receive(self._process.stdout) or {"error": np.array("its worker stopped")}
-        if "error" in answer:
-            raise WorldEvalError(
-                f"The checkpoint {self._label} failed: {answer['error']}\n"
-                f"Check its files, and that `python` names an interpreter with the policy's packages. See {self._log}."
-            )
-        return answer
+    def __init__(self, config: PolicyConfig, process: Process) -> None:
+        self._config, self._process = config, process
 
     def load(self, checkpoint: Checkpoint) -> None:
-        self._label = checkpoint.label
-        answer = self._ask(checkpoint=str(checkpoint.path))
-        self.cameras: list[str] = answer["cameras"].tolist()
-        self.horizon = int(answer["horizon"])
+        facts = json.loads(str(self._process.ask(checkpoint=str(checkpoint.path))["facts"]))
+        self.cameras = [self._config.cameras.get(camera, camera) for camera in map(names.camera, facts["cameras"])]
+        self.horizon: int = facts["horizon"]
+        self.history: int = facts["history"] or 1
+        self._fps: float | None = self._config.fps or facts["fps"]
+        self._actions = ActionsConfig(names=facts["action_names"] or ()).under(self._config.actions)
 
     def act(
         self, images: list[np.ndarray], states: np.ndarray, instructions: list[str], seeds: list[int]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Actions and latents, each (B, horizon, width). `images` holds (B, H, W, 3) for each of `cameras`."""
-        views = {f"images{index}": view for index, view in enumerate(images)}
-        answer = self._ask(states=states, instructions=instructions, seeds=seeds, **views)
+        """Actions and latents, each (B, horizon, width). `images` holds upright frames for each of `cameras`."""
+        views = {f"images{index}": np.flip(view, FLIPS[self._config.orientation]) for index, view in enumerate(images)}
+        answer = self._process.ask(states=states, instructions=instructions, seeds=seeds, **views)
         for name, values in answer.items():
             if values.ndim != 3 or len(values) != len(states) or values.shape[1] < self.horizon:
-                expected = f"({len(states)}, {self.horizon} or more, width)"
-                raise WorldEvalError(f"{self._label} gave {name} of shape {values.shape}. Its loader owes {expected}.")
+                raise CheckpointError(
+                    f"its {name} have the shape {values.shape}, not ({len(states)}, {self.horizon}, width)"
+                )
             if not np.isfinite(values).all():
-                raise WorldEvalError(f"{self._label} gave {name} that are not finite. Move that checkpoint away.")
+                raise CheckpointError(f"its {name} are not finite")
         return answer["actions"][:, : self.horizon], answer["latents"][:, : self.horizon]
 
     def replay(self, episodes: list[Episode]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -61,21 +52,35 @@ class Client:
             own = itertools.islice(chunks, len(self._steps(episode)))
             actions, latents = map(np.concatenate, zip(*own, strict=True))
             if actions.shape[1] != episode.action_dim:
-                raise WorldEvalError(
-                    f"{self._label} gives actions of width {actions.shape[1]}, and {episode.name} has "
-                    f"{episode.action_dim}. Evaluate it on data from the robot that it was trained for."
-                )
+                raise CheckpointError(f"its actions have width {actions.shape[1]}, and the data's {episode.action_dim}")
             yield actions, latents
 
-    def _steps(self, episode: Episode) -> list[int]:
-        return list(range(0, episode.frames - 1, self.horizon))
+    def _steps(self, episode: Episode) -> np.ndarray:
+        return np.arange(0, episode.frames - 1, self.horizon)
+
+    def _check(self, episode: Episode) -> None:
+        try:
+            episode.require(self.cameras, "it")
+        except WorldEvalError as error:
+            raise CheckpointError(f"{error} The policy's `cameras` maps its names to the data's") from error
+        if clash := episode.actions.clash(self._actions):
+            raise CheckpointError(f"its actions differ from the data's: they have {clash}")
+        if self._fps and abs(self._fps / episode.fps - 1) > 0.02:
+            raise CheckpointError(
+                f"it acts {self._fps:g} times a second, and {episode.name} has {episode.fps:g} frames"
+            )
 
     def _observations(self, episode: Episode) -> Iterator[tuple[Any, ...]]:
-        episode.require(self.cameras, self._label)
+        self._check(episode)
         steps, states = self._steps(episode), episode.recording.states()
-        views = [episode.recording.images(camera, steps) for camera in self.cameras]
-        for row, step in enumerate(steps):
-            yield states[step], episode.instruction, (episode.policy_seed or 0) + step, *(view[row] for view in views)
+        for first in range(0, len(steps), self._config.batch_size):  # a long episode's frames would not fit in memory
+            some = steps[first : first + self._config.batch_size]
+            seen = (some[:, None] + np.arange(1 - self.history, 1)).clip(0) if self.history > 1 else some
+            distinct, places = np.unique(seen, return_inverse=True)
+            views = [episode.recording.images(camera, distinct.tolist())[places] for camera in self.cameras]
+            for row, step in enumerate(some.tolist()):
+                seed = (episode.policy_seed or 0) + step
+                yield states[seen[row]], episode.instruction, seed, *(view[row] for view in views)
 
     def _chunks(self, rows: Iterator[tuple[Any, ...]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for _, alike in itertools.groupby(rows, lambda row: [np.shape(part) for part in row]):
@@ -86,16 +91,9 @@ class Client:
 
 
 @contextmanager
-def connect(config: PolicyConfig, log: Path) -> Iterator[Client]:
-    command = [str(config.python or sys.executable), worker.__file__, LOADERS.get(config.loader, config.loader)]
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("w") as errors:
-        try:
-            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors)
-        except OSError as error:
-            raise WorldEvalError(f"Cannot start {config.name}'s interpreter ({error}). Fix its `python`.") from error
-    with suppress(BrokenPipeError), process:
-        try:
-            yield Client(config, process, log)
-        finally:
-            process.kill()
+def connect(config: PolicyConfig, project: Project) -> Iterator[Client | Precomputed]:
+    if config.loader == "latents":
+        yield Precomputed()
+        return
+    with closing(Process(config, project.root, project.state / "logs" / f"{config.name}.log")) as process:
+        yield Client(config, process)

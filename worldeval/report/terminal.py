@@ -40,7 +40,17 @@ def show_results(folder: Path) -> None:
         for each in summary["ranking"]
     )
     _table(["Rank", "Checkpoint", "Predicted", "Real", "Unscored", "In training pool"], rows)
+    for each in summary["not_ranked"]:
+        print(f"Not ranked: {each['checkpoint']}: {each['reason']}")
     if summary["agreement_by_task"]:
         print()
         show_agreement([*summary["agreement_by_task"].items(), ("Mean over tasks", summary["agreement"])])
     print(f"\nReport: {folder / 'report.html'}")
+
+
+def show_verdicts(judged: dict[str, Any]) -> None:
+    rows = ([each["video"], each["verdict"], figure(each["credit"]), each["reason"]] for each in judged["verdicts"])
+    _table(["Video", "Verdict", "Credit", "Reason"], rows)
+    if judged["compared"]:
+        figures = f"accuracy {figure(judged['accuracy'], 3)}, kappa {figure(judged['kappa'], 3, 'undefined')}"
+        print(f"\nOn {judged['compared']} labelled clips: {figures}. Unscored: {judged['unscored']}.")

@@ -49,3 +49,12 @@ def compare(rows: Iterable[tuple[str, float, float]]) -> Comparison:
     columns = zip(*(vars(each).values() for each in tasks.values()), strict=True)
     mean = Agreement(*(None if None in column else fmean(column) for column in columns))
     return Comparison(tasks, mean, _agreement([pair for own in pairs.values() for pair in own]))
+
+
+def kappa(pairs: list[tuple[bool, bool]]) -> float | None:
+    """Cohen's, of labels and verdicts. It is undefined where both never vary."""
+    if not pairs:
+        return None
+    labels, verdicts = np.array(pairs).T
+    chance = labels.mean() * verdicts.mean() + (1 - labels.mean()) * (1 - verdicts.mean())
+    return float(((labels == verdicts).mean() - chance) / (1 - chance)) if chance < 1 else None

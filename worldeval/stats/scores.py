@@ -22,6 +22,7 @@ class Score:
     real_success_rate: float | None
     in_training_pool: bool
     frechet: float | None
+    credit: float | None = None  # the mean share of the rubric's steps that were done
 
 
 @dataclass(frozen=True)

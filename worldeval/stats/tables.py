@@ -1,20 +1,16 @@
 """Reading result tables. docs/results.md gives the columns."""
 
-import csv
-import io
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from worldeval import sheets
 from worldeval.errors import WorldEvalError
 from worldeval.names import plain
 from worldeval.stats.agreement import Comparison, compare
 
-OUTCOMES = {"1": 1, "true": 1, "yes": 1, "success": 1, "0": 0, "false": 0, "no": 0, "failure": 0}
 COLUMNS = "task, policy, and success_rate, or successes and trials, or success"
 
 
@@ -27,7 +23,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, task: str, policy: str, checkpoint: str) -> "Entry":
-        return cls(_matched(task), _matched(policy), plain(_matched(checkpoint)))
+        return cls(sheets.matched(task), sheets.matched(policy), plain(sheets.matched(checkpoint)))
 
     def __str__(self) -> str:
         return " / ".join(filter(None, self))
@@ -48,27 +44,6 @@ class Result:
         """Known where the table names the scene and its trials there agree."""
         outcomes = self.scenes.get(scene, set())
         return int(min(outcomes)) if outcomes in ({0}, {1}) else None
-
-
-def _matched(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """The rows below the header, which is the first row that names `task` and `policy`, with their line numbers."""
-    for separator in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        for cells in reader:
-            header = [_matched(cell).replace(" ", "_") for cell in cells]
-            if {"task", "policy"} <= set(header):
-                if repeated := [name for name in header if name and header.count(name) > 1]:
-                    raise ValueError(f"the column {repeated[0]} is there twice")
-                for row in filter(lambda row: "".join(row).strip(), reader):
-                    if "".join(row[len(header) :]).strip():
-                        raise ValueError(f"line {reader.line_num} has more cells than the header; quote a comma")
-                    yield reader.line_num, dict(zip(header, map(str.strip, row + [""] * len(header)), strict=False))
-                return
-    raise ValueError(f"no row names the columns {COLUMNS}")
 
 
 def _rate(text: str) -> float:
@@ -97,15 +72,10 @@ def _counts(row: dict[str, str]) -> tuple[float, float | None]:
         return _rate(row["success_rate"]), None
     if "success" not in row:
         raise ValueError(f"the columns must be {COLUMNS}")
-    outcome = re.sub(r"[.,]0+$", "", row["success"].casefold())
-    if outcome not in OUTCOMES:
-        raise ValueError(f"success is {row['success']!r}; write 1 or 0, yes or no, or true or false")
-    return OUTCOMES[outcome], 1
+    return sheets.outcome(row["success"]), 1
 
 
 def _add(results: dict[Entry, Result], row: dict[str, str]) -> None:
-    if blank := [column for column in ("task", "policy") if not row[column]]:
-        raise ValueError(f"{blank[0]} is blank")
     entry = Entry.of(row["task"], row["policy"], row.get("checkpoint", ""))
     successes, trials = _counts(row)
     if trials is None and entry in results:
@@ -119,18 +89,7 @@ def _add(results: dict[Entry, Result], row: dict[str, str]) -> None:
 
 def read(path: Path) -> dict[Entry, Result]:
     results: dict[Entry, Result] = defaultdict(Result)
-    try:
-        for line, row in _rows(path.read_text(encoding="utf-8-sig")):
-            try:
-                _add(results, row)
-            except ValueError as error:
-                raise ValueError(f"on line {line}, {error}") from error
-    except UnicodeError as error:
-        raise WorldEvalError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
-    except (OSError, ValueError, csv.Error) as error:
-        raise WorldEvalError(f"Cannot read the results in {path}: {error}.") from error
-    if not results:
-        raise WorldEvalError(f"{path} has a header and no results. Add a row for each task and policy.")
+    sheets.read(path, ("task", "policy"), lambda row: _add(results, row))
     return dict(results)
 
 

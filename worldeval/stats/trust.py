@@ -26,7 +26,7 @@ def assess(scores: list[Score], real: Agreement, training: list[Episode], judge_
         reasons.append(f"A task has only {fewest} scenes, too few to rank on. Record at least {LEAST_SCENES}.")
     if (worst := max(score.unscored / score.trials for score in scores)) > MOST_UNSCORED:
         reasons.append(
-            f"{worst:.0%} of a checkpoint's rollouts on a task are unscored. Run again to ask the judge anew."
+            f"{worst:.0%} of a checkpoint's rollouts on a task are unscored. rollouts.csv gives the reasons."
         )
     if judge_accuracy is not None and judge_accuracy < LEAST_JUDGE_ACCURACY:
         reasons.append(f"The judge's balanced accuracy on held-out recordings is {judge_accuracy:.0%}. Label more.")
@@ -36,7 +36,11 @@ def assess(scores: list[Score], real: Agreement, training: list[Episode], judge_
             "whatever the policy does. Record and label failures."
         )
     tasks = {score.task for score in scores}
-    if len(tasks) < len(scores) and len({(score.task, score.success_rate) for score in scores}) == len(tasks):
+    if (
+        worst < 1
+        and len(tasks) < len(scores)
+        and len({(score.task, score.success_rate) for score in scores}) == len(tasks)
+    ):
         reasons.append("All checkpoints score the same. The world model may be ignoring the signal; train it longer.")
     if (real.mmrv or 0) > MOST_MMRV or (real.mae or 0) > MOST_MAE:
         reasons.append("The predicted rates disagree with the real results. Watch the videos, and train on more data.")

@@ -1,0 +1,122 @@
+"""`worldeval doctor`: find in a minute what would stop a run after hours."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from worldeval import datasets, video
+from worldeval.config import Config, Criteria, PolicyConfig
+from worldeval.datasets import meaning, sources
+from worldeval.errors import CheckpointError, WorldEvalError
+from worldeval.judges import Question
+from worldeval.judges.asking import Asking
+from worldeval.lab import resources
+from worldeval.policies import checkpoints
+from worldeval.policies.client import connect
+from worldeval.records import Checkpoint
+from worldeval.tasks.ingest import ByUse, Data, divide
+from worldeval.tasks.run import Run
+from worldeval.tasks.score import read_real_results
+from worldeval.tasks.verify import choose_judge
+
+SAMPLE = 50  # episodes from which the range of the actions is taken
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    sound: bool
+    detail: str
+
+
+class Doctor:
+    """Each check returns what it found, or raises. Nothing is hashed, trained or downloaded but small files."""
+
+    def __init__(self, config: Config) -> None:
+        # One try at the judge: a run would retry for minutes.
+        judge = config.judge.model_copy(update={"attempts": 1, "votes": 1, "timeout_seconds": 30})
+        self._config, self._run = config, Run(config.model_copy(update={"judge": judge}))
+        self._read: Data | None = None
+
+    @cached_property
+    def _checkpoints(self) -> list[Checkpoint]:
+        return [
+            Checkpoint(policy.name, name, path, "")
+            for policy in self._config.policies
+            for name, path in checkpoints.finished(policy)[0].items()
+        ]
+
+    @property
+    def _data(self) -> Data:
+        if self._read is None:
+            raise WorldEvalError("It cannot be checked until the data is sound.")
+        return self._read
+
+    def data(self) -> str:
+        by_use: ByUse = {"both": [], "training": [], "scenes": []}
+        skipped, notes = [], []
+        for entry in self._config.data:
+            dataset = datasets.read(sources.located(entry, self._config))
+            named = ((each, f"{entry.path.name}/{each.name}") for each in dataset.episodes)
+            by_use[entry.use] += [replace(each, name=name, digest=f"{entry.path}/{name}") for each, name in named]
+            skipped, notes = skipped + dataset.skipped, notes + dataset.notes
+        scenes, training, cutter = divide(self._config, by_use)
+        self._read = Data(scenes, training, cutter, meaning.declared([*scenes, *training]), skipped, [], [], [])
+        if not any(episode.success is False for episode in training):
+            notes.append("No training episode is labelled a failure, so the ranking will be untrusted.")
+        counts = f"{len(scenes)} scenes of {len(self._data.tasks)} tasks, {len(training)} training episodes"
+        return " ".join([f"{counts}, {len(skipped)} unreadable.", *notes])
+
+    def policy(self, policy: PolicyConfig) -> str:
+        """The newest checkpoint's first answer on a scene."""
+        data, (ready, waiting) = self._data, checkpoints.finished(policy)
+        if not ready:
+            raise WorldEvalError(f"No checkpoint is finished. {waiting[0].name}: {waiting[0].reason}.")
+        name, path = list(ready.items())[-1]
+        sample = np.vstack([each.recording.actions() for each in data.training[:: len(data.training) // SAMPLE + 1]])
+        scene = data.scenes[0]
+        with connect(policy, self._config) as client:
+            try:
+                client.load(Checkpoint(policy.name, name, path, ""))
+                start = replace(scene, frames=min(scene.frames, getattr(client, "horizon", scene.frames) + 1))
+                actions, latents = next(client.replay([start]))
+                if objection := meaning.Meaning.of(data.actions, data.training, sample).out_of_range(actions):
+                    raise CheckpointError(objection)
+            except CheckpointError as error:
+                raise WorldEvalError(f"{name} would be refused: {error}") from error
+        return f"{name} loads, and gives actions of width {actions.shape[1]} and latents of width {latents.shape[1]}."
+
+    def judge(self) -> str:
+        judge = choose_judge(self._run, self._data)
+        if not isinstance(judge, Asking):
+            return f"{self._config.judge.name} is ready."
+        with TemporaryDirectory() as folder:  # a grey clip, so that no footage leaves the machine
+            video.write(clip := Path(folder, "grey.mp4"), np.full((5, 64, 64, 3), 128, np.uint8), 5)
+            (verdict,) = judge([Question(clip, "", "wave", Criteria())])
+        if verdict.outcome == "unscored":
+            raise WorldEvalError(f"{judge.model} gave no verdict on a test clip. {verdict.reason}")
+        return f"{verdict.judge} answers."
+
+    def real_results(self) -> str:
+        real = read_real_results(self._run, replace(self._data, checkpoints=self._checkpoints))
+        return f"{len(real.cells)} results match, and {len(real.unmatched)} do not."
+
+    def findings(self) -> Iterator[Finding]:
+        config = self._config
+        checks: dict[str, Callable[[], str]] = {"data": self.data}
+        checks |= {f"policy {policy.name}": partial(self.policy, policy) for policy in config.policies}
+        checks["weights"] = lambda: resources.weights(config)
+        checks["gpu"] = lambda: resources.gpu(config)
+        checks["disk"] = lambda: resources.disk(config, self._data, len(self._checkpoints))
+        checks["judge"] = self.judge
+        if config.score.real_results:
+            checks["real results"] = self.real_results
+        for name, check in checks.items():
+            try:
+                yield Finding(name, True, check())
+            except WorldEvalError as error:
+                yield Finding(name, False, str(error))

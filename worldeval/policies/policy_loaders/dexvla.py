@@ -1,0 +1,47 @@
+"""DexVLA checkpoints, in DexVLA's own environment, with its repository on PYTHONPATH."""
+
+from __future__ import annotations
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import policy_heads  # noqa: F401  # registers the action heads with transformers
+import torch
+from PIL import Image, ImageOps
+from qwen2_vla.model_load_utils import load_model_for_eval
+from qwen_vl_utils import fetch_image
+
+from .hooked import DEVICE, Hooked, Loaded, verified
+
+
+class Policy(Hooked):
+    def __init__(self, checkpoint: Path, sizes: dict[str, list[int]], horizon: int = 50) -> None:
+        """`sizes` gives each camera's height and width, in the order of training."""
+        statistics = pickle.loads((checkpoint.parent / "dataset_stats.pkl").read_bytes())
+        low, high = statistics["action_min"], statistics["action_max"]
+
+        def picture(frame: np.ndarray, height: int, width: int) -> torch.Tensor:
+            image = Image.fromarray(frame)
+            centre = ImageOps.fit(image, image.size, bleed=0.025)
+            return torch.tensor(
+                np.array(fetch_image({"image": centre, "resized_height": height, "resized_width": width}))
+            )
+
+        def load() -> Loaded:
+            settings = {"model_path": str(checkpoint), "model_base": None, "enable_lora": False}
+            tokenizer, model, processor, _ = load_model_for_eval(str(checkpoint), None, policy_config=settings)
+
+            def predict(images: dict[str, np.ndarray], state: np.ndarray, instruction: str) -> np.ndarray:
+                content = [*({"type": "image", "image": None} for _ in sizes), {"type": "text", "text": instruction}]
+                chat = [{"role": "user", "content": content}]
+                text = processor.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
+                pictures = [picture(images[camera], *size) for camera, size in sizes.items()]
+                inputs = processor(text=text, images=pictures, videos=None, padding=True, return_tensors="pt")
+                states = torch.tensor((state - statistics["qpos_mean"]) / statistics["qpos_std"])[None].float()
+                chunk = model.evaluate(**inputs, states=states.to(DEVICE), is_eval=True, tokenizer=tokenizer)[0]
+                return (chunk.float().cpu().numpy() + 1) / 2 * (high - low) + low
+
+            return model, predict
+
+        super().__init__(verified(load), "policy_head.final_layer.linear", list(sizes), horizon)
