@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from judge_stand_in import StandIn
 
 # Before Prefect or MLflow loads: the tests must not reach a developer's own servers.
 for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "GEMINI_API_KEY", "GOOGLE_API_KEY"):
@@ -32,6 +33,14 @@ def droid(shared, tmp_path):
     for folder in (copy, *copy.rglob("*/")):
         folder.chmod(0o755)
     return copy
+
+
+@pytest.fixture
+def service(monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", "stand-in")
+    with StandIn() as server:
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture(scope="session")

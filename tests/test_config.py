@@ -42,6 +42,6 @@ def test_a_wrong_setting_is_named(tmp_path, extra, cause):
 
 
 def test_the_light_commands_do_not_import_torch():
-    modules = "worldeval.cli, worldeval.datasets.aloha, worldeval.datasets.lerobot, worldeval.stats.tables"
+    modules = "worldeval.cli, worldeval.datasets.layouts, worldeval.datasets.lerobot, worldeval.stats.tables"
     script = f"import sys, {modules}; print(sorted({{'torch', 'prefect', 'mlflow'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -1,9 +1,12 @@
+import hashlib
 import shutil
+import subprocess
 
+import h5py
 import pytest
 import yaml
 from dvc.repo import Repo
-from recordings import write_aloha
+from recordings import write_aloha, write_lerobot, write_robomimic
 
 from worldeval.config import Config, load
 from worldeval.errors import WorldEvalError
@@ -16,6 +19,7 @@ def root(tmp_path):
     for number in range(9):
         write_aloha(tmp_path / f"data/episode_{number}.hdf5", offset=number)
     (tmp_path / "run/100").mkdir(parents=True)
+    (tmp_path / "run/100/weights").touch()
     return tmp_path
 
 
@@ -76,3 +80,71 @@ def test_too_few_episodes_of_any_task_names_the_setting(root):
     with pytest.raises(WorldEvalError, match="set `task`"):
         ingested(root)
     assert ingested(root, {"path": "data", "task": "pick"}).tasks == ["pick"]
+
+
+def test_an_episode_that_cannot_be_decoded_is_skipped_and_another_becomes_a_scene(root):
+    lost = ingested(root).scenes[0]
+    write_aloha(lost.recording.files[0], form="padded", offset=70)
+    with h5py.File(lost.recording.files[0], "a") as file:
+        file["observations/images/top"][9] = 7
+    data = ingested(root)
+    assert [each.name for each in data.skipped] == [lost.name] and "cannot be decoded" in data.skipped[0].reason
+    assert (len(data.scenes), len(data.training)) == (2, 6)
+
+
+def test_formats_mix_in_one_project_once_their_cameras_share_a_name(root):
+    write_lerobot(root / "more", "v3.0", cameras=("overhead",))
+    more = {"path": "more", "use": "training"}
+    assert "has no camera top" in ingested(root, {"path": "data"}, more).skipped[0].reason
+    data = ingested(root, {"path": "data"}, more | {"cameras": {"top": "observation.images.overhead"}})
+    assert {each.fps for each in data.training} == {10, 50} and data.cutter.clip(data.training[-1]).any()
+
+
+def test_datasets_whose_actions_differ_do_not_mix(root):
+    write_lerobot(root / "more", "v3.0")
+    with pytest.raises(WorldEvalError, match=r"names \['x', 'y'\], not \['y', 'x'\]"):
+        ingested(root, {"path": "data", "actions": {"names": ["y", "x"]}}, {"path": "more", "use": "training"})
+
+
+def test_a_single_file_is_a_dataset_and_files_listed_elsewhere_are_hashed_too(root):
+    write_robomimic(root / "image.hdf5")
+    write_robomimic(root / "other.hdf5", count=11)
+    data = ingested(root, {"path": "image.hdf5", "use": "scenes"}, {"path": "other.hdf5", "use": "training"})
+    assert data.versions[0].digest == hashlib.md5((root / "image.hdf5").read_bytes()).hexdigest()
+
+    (root / "listing").mkdir()
+    (root / "listing/metadata.csv").write_text("\n".join(["file_path", *map(str, root.glob("data/*"))]))
+    assert [each.folder.name for each in ingested(root, {"path": "listing"}).versions] == ["listing", "data"]
+
+
+def test_a_colleague_pulls_from_the_remote_and_evaluates_an_older_revision(root, tmp_path_factory):
+    def git(*arguments):
+        subprocess.run(
+            ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", *arguments], cwd=root, check=True
+        )
+
+    git("init", "-q")
+    hashes = []
+    with Repo.init(str(root)) as repo:
+        with repo.config.edit() as settings:
+            settings["remote"]["lab"], settings["core"]["remote"] = (
+                {"url": str(tmp_path_factory.mktemp("remote"))},
+                "lab",
+            )
+        for tag in ("old", "new"):
+            write_aloha(root / f"data/{tag}.hdf5", offset=len(hashes) + 20)
+            repo.add(str(root / "data"))
+            repo.push()
+            git("add", ".")
+            git("commit", "-qm", tag)
+            git("tag", tag)
+            hashes.append(recorded(root))
+    git("clone", "-q", ".", clone := tmp_path_factory.mktemp("clone"))
+    shutil.copytree(root / "run", clone / "run", dirs_exist_ok=True)
+
+    for entry, digest, count in (({}, hashes[1], 11), ({"revision": "old"}, hashes[0], 10)):
+        data = ingested(clone, {"path": "data"} | entry)
+        assert (data.versions[0].digest, data.versions[0].recorded) == (digest, True)
+        assert len(data.scenes) + len(data.training) == count and len(list(clone.glob("data/*"))) == 11
+    with pytest.raises(WorldEvalError, match="Check `revision`"):
+        ingested(clone, {"path": "data", "revision": "older"})

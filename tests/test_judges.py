@@ -1,10 +1,12 @@
 import base64
+import json
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
-from gemini_stand_in import StandIn, parts
-from recordings import episodes, frames
+from judge_stand_in import parts
+from recordings import assert_frames, episodes, frames
 
 from worldeval import video
 from worldeval.config import ClipConfig, JudgeConfig
@@ -14,35 +16,28 @@ from worldeval.judges import Brief, Question
 from worldeval.judges.classifier import Classifier
 from worldeval.judges.gemini import Gemini
 from worldeval.store import Store
-from worldeval.tasks.verify import verify
+from worldeval.tasks.verify import build_judge, verify
 from worldeval.testbed.record import record_scripted
 
 
-@pytest.fixture
-def service(monkeypatch):
-    monkeypatch.setenv("GEMINI_API_KEY", "stand-in")
-    with StandIn() as server:
-        yield server
-        server.shutdown()
+@pytest.fixture(params=["gemini", "openai"])
+def ask(request, service, tmp_path):
+    """The verify stage, on one video under each of several instructions."""
+    common = {"base_url": service.url, "model": "current", "concurrency": 3, "attempts": 3, "retry_seconds": 0.01}
 
-
-@pytest.fixture
-def ask(service, tmp_path):
-    """The verify stage, with Gemini, on one video under each of several instructions."""
-    config = JudgeConfig(name="gemini", base_url=service.url, concurrency=3, attempts=3, retry_seconds=0.01)
-
-    def run(*instructions, fps=5):
+    def run(*instructions, fps=5, **settings):
+        config = JudgeConfig(name=request.param, **common, **settings)
         video.write(path := tmp_path / "clip.mp4", frames(9), fps)
         rollouts = [
-            SimpleNamespace(video=path, scene=SimpleNamespace(task="", instruction=each)) for each in instructions
+            SimpleNamespace(video=path, scene=SimpleNamespace(task="cup", instruction=each)) for each in instructions
         ]
         run = SimpleNamespace(config=SimpleNamespace(judge=config), store=Store(tmp_path / "store"))
-        return verify(run, Gemini(config, None), rollouts)
+        return verify(run, build_judge(run, None), rollouts)
 
     return run
 
 
-def test_gemini_answers_are_verdicts_and_anything_else_is_unscored(ask, service):
+def test_answers_are_verdicts_and_anything_else_is_unscored(ask, service):
     expected = {"yes": "success", "no": "failure", "429 500 yes": "success"}
     expected |= dict.fromkeys(["429", "500", "400", "blocked", "empty", "cut-off", "prose"], "unscored")
     verdicts = ask(*expected)
@@ -58,6 +53,7 @@ def test_only_the_unscored_are_asked_again(ask, service):
     assert service.tries == {"no": 1, "empty yes": 2}
 
 
+@pytest.mark.parametrize("ask", ["gemini"], indirect=True)
 @pytest.mark.parametrize(("fps", "asked"), [(5, 5), (50, 24)])
 def test_gemini_is_shown_every_frame_and_keeps_none(ask, service, tmp_path, fps, asked):
     ask("yes", fps=fps)
@@ -68,8 +64,46 @@ def test_gemini_is_shown_every_frame_and_keeps_none(ask, service, tmp_path, fps,
     assert request["store"] is False and "success" in request["response_format"]["schema"]["properties"]
 
 
+@pytest.mark.parametrize("ask", ["openai"], indirect=True)
+def test_an_endpoint_is_shown_the_first_and_last_frames_and_only_the_key_meant_for_it(ask, service, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "secret")
+    ask("yes", frames=3)
+    ask("no", key_variable="OPENAI_API_KEY")
+    pictures = [base64.b64decode(part["image_url"]["url"].split(",")[1]) for part in parts(service.requests[0])[:-2]]
+    assert_frames(np.stack(list(map(video.decode_jpeg, pictures))), [0, 4, 8])
+    assert [request["authorization"] for request in service.requests] == ["Bearer none", "Bearer secret"]
+
+
+def test_a_majority_of_all_the_votes_decides(ask, service):
+    verdicts = ask("no yes yes", "no no yes", "yes empty no", "empty yes yes", votes=3)
+    assert [verdict.outcome for verdict in verdicts] == ["success", "failure", "unscored", "success"]
+    assert service.tries["no no yes"] == 2
+
+
+def test_a_tasks_question_is_asked_and_its_rubric_gives_partial_credit(ask, service):
+    criteria = {"question": "Is the cup upright?", "rubric": ["grasp", "place"]}
+    assert ask("half")[0].credit is None
+    graded, ungraded = ask("half", "yes", tasks={"cup": criteria})
+    assert (graded.outcome, graded.credit, ungraded.outcome) == ("failure", 0.5, "unscored")
+    assert json.loads(parts(service.requests[-1])[-1]["text"]).items() >= criteria.items()
+
+
+def test_the_judge_command_gives_accuracy_and_kappa(cli, service, tmp_path):
+    rows = [("yes", 1)] * 4 + [("yes", 0)] + [("no", 1)] * 2 + [("no", 0)] * 3 + [("empty", 1)]
+    for number in range(len(rows)):
+        video.write(tmp_path / f"{number}.mp4", frames(number + 2), 5)
+    lines = (f"{number}.mp4,{said},{label}" for number, (said, label) in enumerate(rows))
+    (tmp_path / "labels.csv").write_text("\n".join(["path,instruction,success", *lines]))
+    judge = {"name": "openai", "base_url": service.url, "model": "current"}
+    config = {"data": [{"path": "."}], "policies": [{"name": "act", "checkpoints": "."}], "judge": judge}
+    (tmp_path / "worldeval.yaml").write_text(json.dumps(config))
+    done = cli("judge", tmp_path / "worldeval.yaml", "--labels", tmp_path / "labels.csv", "--json", check=True)
+    judged = json.loads(done.stdout)
+    assert [judged[name] for name in ("compared", "unscored", "accuracy", "kappa")] == pytest.approx([10, 1, 0.7, 0.4])
+
+
 def test_a_refused_key_stops_the_run_early(ask, service):
-    with pytest.raises(WorldEvalError, match="GEMINI_API_KEY"):
+    with pytest.raises(WorldEvalError, match="refused"):
         ask(*(f"403 {number}" for number in range(50)))
     assert len(service.requests) < 50
 
@@ -94,11 +128,11 @@ def test_the_classifier_learns_to_judge_videos_that_it_has_not_seen(tmp_path):
     questions = [Question(tmp_path / f"{each.name}.mp4", each.task, each.instruction) for each in unseen]
     for question, episode in zip(questions, unseen, strict=True):
         video.write(question.video, given.cutter.clip(episode), 5)
-    judge = Classifier(JudgeConfig(steps=400), given)
+    judge = Classifier(JudgeConfig(steps=400), lambda: given)
     right = [(said.outcome == "success") == each.success for said, each in zip(judge(questions), unseen, strict=True)]
     assert sum(right) / len(right) >= 0.9 and judge.accuracy() >= 0.85
 
 
 def test_the_classifier_refuses_to_learn_from_successes_alone(tmp_path):
     with pytest.raises(WorldEvalError, match="two labelled failures"):
-        Classifier(JudgeConfig(), brief(tmp_path, labelled(tmp_path, "demonstrations", 3)))
+        Classifier(JudgeConfig(), lambda: brief(tmp_path, labelled(tmp_path, "demonstrations", 3)))

@@ -64,7 +64,7 @@ def disk(config: Config, data: Data, checkpoints: int) -> str:
         needed = sum(size for other, size in needs if other.stat().st_dev == place.stat().st_dev)
         if (free := shutil.disk_usage(place).free) < needed:
             raise WorldEvalError(
-                f"A first run needs about {math.ceil(needed / GB)} GB on the disk of {place}, which has {free / GB:.1f} GB "
-                "free. Free some, or lower clip.per_episode or the clip's size."
+                f"A first run needs about {math.ceil(needed / GB)} GB on the disk of {place}, "
+                f"which has {free / GB:.1f} GB free. Free some, or lower clip.per_episode or the clip's size."
             )
     return f"A first run needs about {sum(size for _, size in needs) / GB:.1f} GB."

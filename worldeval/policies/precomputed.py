@@ -56,7 +56,7 @@ class Precomputed:
             raise CheckpointError(f"{latents} has no readable action_embed") from error
 
     def replay(self, episodes: list[Episode]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The recorded actions, which only teach the adapter to read latents, and the latents spread over the episode."""
+        """The recorded actions, which only teach the adapter to read latents, and the latents, spread evenly."""
         for episode in episodes:
             rows = (latents := self._of(episode)).reshape(-1, latents.shape[-1])
             if not (rows.size and np.isfinite(rows).all()):

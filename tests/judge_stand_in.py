@@ -1,4 +1,7 @@
-"""The Gemini service on loopback. A request's instruction is its script: the reply to each try, the last repeating."""
+"""Gemini and an OpenAI-compatible endpoint, on loopback.
+
+A request's instruction is its script: the reply to each try, the last repeating.
+"""
 
 import json
 import threading
@@ -9,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 TEXTS = {
     "yes": '{"reason": "done", "success": true}',
     "no": '{"reason": "missed", "success": false}',
+    "half": '{"reason": "dropped", "steps": [true, false], "success": false}',
     "cut-off": '{"reason": "the cup is',
     "prose": "Yes, I think so.",
     "empty": "",
@@ -20,9 +24,9 @@ STATUSES = {"cut-off": "incomplete", "blocked": "failed"}
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        server, script = self.server, parts(request)[-1]["text"]
+        server, script = self.server, json.loads(parts(request)[-1]["text"])["instruction"]
         with server.lock:
-            server.requests.append(request)
+            server.requests.append(request | {"authorization": self.headers["Authorization"]})
             steps = script.split()
             step = steps[min(server.tries[script], len(steps) - 1)]
             server.tries[script] += 1
@@ -31,8 +35,13 @@ class Handler(BaseHTTPRequestHandler):
         time.sleep(0.1)
         with server.lock:
             server.open -= 1
+        step = "404" if request["model"] == "retired" else step
         if step.isdecimal():
             code, reply = int(step), {"error": {"code": int(step), "message": "refused"}}
+        elif "messages" in request:
+            ending = {"cut-off": "length", "blocked": "content_filter"}.get(step, "stop")
+            choice = {"finish_reason": ending, "message": {"content": TEXTS.get(step, TEXTS["yes"])}}
+            code, reply = 200, {"model": "rerouted", "choices": [choice]}
         else:
             text = TEXTS.get(step, TEXTS["yes"])
             output = [{"type": "model_output", "content": [{"type": "text", "text": text}]}] if text else []
@@ -52,7 +61,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def parts(request):
-    return [part for item in request["input"] for part in item.get("content", [item])]
+    return [part for item in request.get("input") or request["messages"] for part in item.get("content", [item])]
 
 
 class StandIn(ThreadingHTTPServer):
