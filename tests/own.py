@@ -43,7 +43,9 @@ class Steady(Echo):
 
     def act(self, images, states, instructions, seeds):
         chunk = super().act(images, states, instructions, seeds)[0]
-        actions = np.broadcast_to(states[:, None], chunk.shape) * (57 if self.fault == "degrees" else 1)
+        actions = np.broadcast_to(states[:, None, : chunk.shape[2]], chunk.shape) * (
+            57 if self.fault == "degrees" else 1
+        )
         return actions, actions
 
 

@@ -5,8 +5,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from dvc.api import DVCFileSystem
 from dvc.exceptions import DvcException, NotDvcRepoError, OutputNotFoundError
-from dvc.fs import DVCFileSystem, localfs
+from dvc.fs import localfs
 from dvc.repo import Repo
 from dvc_data.hashfile.build import build
 from dvc_data.hashfile.db import HashFileDB
