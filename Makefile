@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint data wan-mini lerobot constraints
+.PHONY: demo test test-lerobot lint data wan-mini constraints
 
 demo: $(INSTALLED)
 	$(BIN)/worldeval demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/test_lerobot.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -28,10 +28,11 @@ wan-mini: $(INSTALLED)
 	rm -r models/wan_mini
 	mv pretraining/wan_mini models/wan_mini
 
-# LeRobot's own environment, for the tests that run its checkpoints. It needs micromamba.
-lerobot:
+# The tests that run LeRobot's checkpoints, in an environment of LeRobot's own. It needs micromamba.
+test-lerobot: $(INSTALLED)
 	test -d .venv-lerobot || micromamba create --yes --quiet --prefix ./.venv-lerobot --channel conda-forge python=3.12 uv
 	.venv-lerobot/bin/uv pip install --quiet --python .venv-lerobot/bin/python 'lerobot[dataset,training,diffusion,pi,smolvla]==0.7.1'
+	$(BIN)/pytest tests/test_lerobot.py
 
 # Pins what is installed. A build's local label, such as +cpu, is left off so that any build satisfies the pin.
 constraints:

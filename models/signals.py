@@ -61,7 +61,8 @@ def fit_actions(clips: Iterable[np.ndarray]) -> Normaliser:
 def fit_latents(checkpoints: list[list[Arrays]], actions: Normaliser) -> Normaliser:
     """From the latents that each checkpoint gave in the training clips, and the actions that it gave with them."""
     mean, scale = _standardiser(clip["policy2vec"] for clips in checkpoints for clip in clips)
-    readouts, outlines = [], []
+    readouts = []
+    outlines: list[np.ndarray] = []
     for clips in checkpoints:
         latents = [(clip["policy2vec"] - mean) / scale for clip in clips]
         readouts.append(

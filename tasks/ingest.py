@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -89,7 +90,8 @@ def _note_version(run: Run, version: versioning.Version) -> None:
 def ingest(run: Run) -> Data:
     found, unfinished = checkpoints.sweep(run.config.policies, run.store)
     by_use: ByUse = {"both": [], "training": [], "scenes": []}
-    versions, skipped = {}, []
+    versions: dict[Path, versioning.Version] = {}
+    skipped = []
     for entry in run.config.data:
         source = sources.read(entry, run.config)
         versions |= {version.folder: version for version in source.versions}

@@ -93,12 +93,22 @@ def score(
     scores = []
     for (checkpoint, task), own in cells.items():
         outcomes: list[str] = [each.verdict.outcome for each in own]
-        result = real.cells.get((checkpoint, task))
-        counts = len(outcomes), outcomes.count("unscored")
-        known = result.rate if result else None, checkpoint in pool, distances.get((checkpoint, task))
         credits = [each.verdict.credit for each in own if each.verdict.credit is not None]
-        credit = float(np.mean(credits)) if credits else None
-        scores.append(Score(checkpoint.policy, checkpoint.name, task, *counts, *rate(outcomes), *known, credit))
+        result = real.cells.get((checkpoint, task))
+        scores.append(
+            Score(
+                checkpoint.policy,
+                checkpoint.name,
+                task,
+                len(outcomes),
+                outcomes.count("unscored"),
+                *rate(outcomes),
+                real_success_rate=result.rate if result else None,
+                in_training_pool=checkpoint in pool,
+                frechet=distances.get((checkpoint, task)),
+                credit=float(np.mean(credits)) if credits else None,
+            )
+        )
     comparison = agreement.compare(
         (each.task, each.real_success_rate, each.success_rate)
         for each in scores

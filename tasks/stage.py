@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 def stage(function: Callable[P, T]) -> Callable[P, T]:
     """A Prefect task. Skipping finished work is the store's job, so Prefect neither hashes nor keeps anything."""
-    tracked: Any = task(function, name=function.__name__.replace("_", "-"), cache_policy=NO_CACHE, persist_result=False)
+    tracked: Any = task(name=function.__name__.replace("_", "-"), cache_policy=NO_CACHE, persist_result=False)(function)
 
     @wraps(function)
     def call(*arguments: P.args, **named: P.kwargs) -> T:

@@ -1,4 +1,4 @@
-"""LeRobot's own checkpoints on real footage. `make lerobot` builds its environment."""
+"""LeRobot's own checkpoints on real footage. `make test-lerobot` builds its environment."""
 
 import shutil
 import subprocess
@@ -17,7 +17,7 @@ from worldeval.records import Checkpoint
 from worldeval.store import read_json
 
 BIN = Path(__file__).parents[1] / ".venv-lerobot/bin"
-pytestmark = pytest.mark.skipif(not BIN.exists(), reason="LeRobot is not installed; `make lerobot` installs it")
+pytestmark = pytest.mark.skipif(not BIN.exists(), reason="LeRobot is not installed; `make test-lerobot` installs it")
 
 TRAINING = (
     "--dataset.repo_id=local/droid --dataset.video_backend=pyav --policy.device=cpu --policy.push_to_hub=false "

@@ -65,12 +65,8 @@ def test_a_fault_costs_only_its_own_checkpoint(tmp_path):
     assert "its units" in signals.refused[0].reason and "out of memory" in signals.refused[3].reason
 
 
-RECORDED = np.cumsum(np.random.default_rng(0).normal(0, 0.03, (8, 50, 4)), axis=1).reshape(-1, 4) + [
-    0.3,
-    0.3,
-    -0.2,
-    0.3,
-]
+RECORDED = np.cumsum(np.random.default_rng(0).normal(0, 0.03, (8, 50, 4)), axis=1).reshape(-1, 4)
+RECORDED += np.array([0.3, 0.3, -0.2, 0.3])
 
 
 @pytest.mark.parametrize(

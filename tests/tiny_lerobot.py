@@ -1,7 +1,7 @@
 """LeRobot's real model classes with tiny random weights. This runs in LeRobot's interpreter.
 
-`python tiny_lerobot.py KIND DATASET FOLDER` saves a checkpoint, and `... - DATASET FOLDER` saves what LeRobot itself does
-with it at frame 50. `Policy` is the built-in loader, with pi0's fixed sizes shrunk in the same way.
+`python tiny_lerobot.py KIND DATASET FOLDER` saves a checkpoint. With `-` for KIND, it saves what LeRobot itself does
+with that checkpoint at frame 50. `Policy` is the built-in loader, with pi0's fixed sizes shrunk in the same way.
 """
 
 import importlib

@@ -54,7 +54,7 @@ class LeRobotReader:
     @cached_property
     def _homes(self) -> dict[int, Path]:
         """The data file that really holds each episode."""
-        homes = {}
+        homes: dict[int, Path] = {}
         for file in sorted(self._meta.root.glob("data/**/[!.]*.parquet")):
             with suppress(*FAULTS):
                 held = numbers(pq.read_table(file, columns=["episode_index"]), ("episode_index",), np.int64)

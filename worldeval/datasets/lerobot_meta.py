@@ -46,7 +46,7 @@ class Meta:
 
     def names(self, keys: tuple[str, ...]) -> tuple[str, ...]:
         """Of the dimensions of those features, where each has one."""
-        found = []
+        found: list[object] = []
         for key in keys:
             names = self.features.get(key, {}).get("names") or []
             names = [name for group in names.values() for name in group] if isinstance(names, dict) else names

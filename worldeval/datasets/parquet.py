@@ -35,7 +35,7 @@ def rows(path: Path, episode: int, columns: tuple[str, ...]) -> pa.Table:
 
 def numbers(table: pa.Table, columns: tuple[str, ...], kind: type = np.float32) -> np.ndarray:
     """(rows, the columns' widths together)."""
-    parts = [np.empty((len(table), 0), kind)]
+    parts: list[np.ndarray] = [np.empty((len(table), 0), kind)]
     for column in columns:
         values = pc.list_flatten(table[column], recursive=True) if table[column].type.num_fields else table[column]
         parts.append(values.to_numpy().astype(kind).reshape(len(table), -1 if len(table) else 1))
@@ -70,7 +70,8 @@ class ParquetRecording:
 
     def _pictures(self, column: str, indices: list[int]) -> np.ndarray:
         wanted = rows(self.table, self.episode, ())["row"].to_numpy()[indices]
-        found, first = {}, 0
+        found: dict[int, bytes] = {}
+        first = 0
         with pq.ParquetFile(self.table) as file:
             for group in range(file.num_row_groups):
                 end = first + file.metadata.row_group(group).num_rows

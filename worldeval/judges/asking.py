@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -28,7 +29,10 @@ class Answer(BaseModel, strict=True):
     success: bool
 
 
-SCHEMA = Answer.model_json_schema() | {"required": list(Answer.model_fields), "additionalProperties": False}
+SCHEMA: dict[str, Any] = Answer.model_json_schema() | {
+    "required": list(Answer.model_fields),
+    "additionalProperties": False,
+}
 del SCHEMA["properties"]["steps"]["default"]
 
 
@@ -75,5 +79,5 @@ class Asking(ABC):
             return Verdict("unscored", f"The reply is not an answer: {reply[:500]!r}", model)
         if rubric and len(answer.steps) != len(rubric):
             return Verdict("unscored", f"The reply grades {len(answer.steps)} of the {len(rubric)} steps.", model)
-        outcome = "success" if answer.success else "failure"
-        return Verdict(outcome, answer.reason, model, fmean(answer.steps) if rubric else None)  # type: ignore[arg-type]
+        outcome: Literal["success", "failure"] = "success" if answer.success else "failure"
+        return Verdict(outcome, answer.reason, model, fmean(answer.steps) if rubric else None)

@@ -17,7 +17,7 @@ from worldeval.judges.asking import Asking
 from worldeval.lab import resources
 from worldeval.policies import checkpoints
 from worldeval.policies.client import connect
-from worldeval.records import Checkpoint
+from worldeval.records import Checkpoint, Skipped
 from worldeval.tasks.ingest import ByUse, Data, divide
 from worldeval.tasks.run import Run
 from worldeval.tasks.score import read_real_results
@@ -58,7 +58,8 @@ class Doctor:
 
     def data(self) -> str:
         by_use: ByUse = {"both": [], "training": [], "scenes": []}
-        skipped, notes = [], []
+        skipped: list[Skipped] = []
+        notes: list[str] = []
         for entry in self._config.data:
             dataset = datasets.read(sources.located(entry, self._config))
             named = ((each, f"{entry.path.name}/{each.name}") for each in dataset.episodes)
