@@ -82,7 +82,9 @@ def main(root: Path) -> None:
         "LeRobot v3.0": lambda *at: lerobot(*at, 70),
     }
     print(
-        "| Format | Episodes | `inspect`, seconds | First ingest, seconds | Its peak memory, MB |\n|---|---|---|---|---|"
+        "| Format | Episodes | `inspect`, seconds | First ingest, seconds | Its peak memory, MB |",
+        "|---" * 5 + "|",
+        sep="\n",
     )
     for name, write in writers.items():
         for count in (140, 1400):

@@ -13,7 +13,7 @@ from worldeval.errors import WorldEvalError
 from worldeval.policies import checkpoints
 from worldeval.progress import counted, say
 from worldeval.records import Checkpoint, Episode, Skipped
-from worldeval.store import key, write_json
+from worldeval.store import key, read_json, write_json
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
 
@@ -51,15 +51,23 @@ def _fault(run: Run, episode: Episode, cutter: Cutter) -> str | None:
         return f"it has no camera {missing[0]}; `cameras` renames a dataset's"
     indices = np.union1d(cutter.windows(episode), [episode.frames - 1]).tolist()
     sound = run.store.path("decoded", key(episode.digest, cutter.cameras, indices), ".json")
-    if not sound.exists():
-        try:
+    try:
+        if (failed := run.store.path("suspects", episode.digest, ".json")).exists():
+            episode.recording.images(*read_json(failed))
+        if not sound.exists():
             for camera in cutter.cameras:
                 if guard.is_black(episode.recording.images(camera, indices)):
                     return f"its camera {camera} is black"
-        except guard.UnreadableError as error:
-            return str(error)
-        write_json(sound, True)
+            write_json(sound, True)
+    except guard.UnreadableError as error:
+        return str(error)
     return None
+
+
+def suspect(run: Run, error: guard.UnreadableError) -> WorldEvalError:
+    """Have ingest try these frames too from now on. Which frames a policy needs is known only once it has loaded."""
+    write_json(run.store.path("suspects", error.digest, ".json"), error.frames)
+    return WorldEvalError(f"An episode is damaged: {error}. Run again, and it is named and skipped.")
 
 
 def _sound(run: Run, by_use: ByUse, skipped: list[Skipped]) -> tuple[list[Episode], list[Episode], Cutter]:

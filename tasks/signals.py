@@ -7,6 +7,7 @@ import numpy as np
 
 from worldeval import names
 from worldeval.config import PolicyConfig
+from worldeval.datasets.guard import UnreadableError
 from worldeval.datasets.meaning import Meaning
 from worldeval.errors import CheckpointError, WorldEvalError
 from worldeval.policies.checkpoints import reference
@@ -15,7 +16,7 @@ from worldeval.policies.precomputed import Precomputed
 from worldeval.progress import counted, say
 from worldeval.records import Checkpoint, Episode, Skipped
 from worldeval.store import key, read_arrays, seed_from, write_arrays
-from worldeval.tasks.ingest import Data
+from worldeval.tasks.ingest import Data, suspect
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
 
@@ -73,6 +74,12 @@ def _produced(checkpoint: Checkpoint, data: Data) -> list[Episode]:
     return [each for each in data.training if each.checkpoint and names.label(each.checkpoint) == label]
 
 
+def _demonstrations(data: Data) -> list[Episode]:
+    """Those that a policy can be shown if it can be shown the scenes. The others teach the action signal alone."""
+    rates, cameras = {each.fps for each in data.scenes}, set.intersection(*(set(each.cameras) for each in data.scenes))
+    return [each for each in data.training if each.demonstration and each.fps in rates and cameras <= set(each.cameras)]
+
+
 def _add_policy(run: Run, data: Data, policy: PolicyConfig, recorded: np.ndarray, signals: Signals) -> None:
     """A checkpoint that fails is refused, and the others go on."""
     own = [each for each in data.checkpoints if each.policy == policy.name]
@@ -82,13 +89,15 @@ def _add_policy(run: Run, data: Data, policy: PolicyConfig, recorded: np.ndarray
         for checkpoint in counted(own, len(own), f"Running {policy.name}'s checkpoints"):
             # An episode teaches latents only with the checkpoint that produced it; a demonstration, with the reference.
             produced = _produced(checkpoint, data)
-            demonstrations = [each for each in data.training if each.demonstration and checkpoint == demonstrator]
+            demonstrations = _demonstrations(data) if checkpoint == demonstrator else []
             taught = [*produced, *demonstrations] if learns_latents else []
             try:
                 paths = _replayed(run, data, policy, client, checkpoint, [*data.scenes, *taught])
                 scenes, lessons = paths[: len(data.scenes)], paths[len(data.scenes) :]
                 if objection := signals.meaning.objection(_actions(scenes), recorded):
                     raise CheckpointError(objection)
+            except UnreadableError as error:
+                raise suspect(run, error) from error
             except CheckpointError as error:
                 signals.refused.append(Skipped(checkpoint.label, str(error)))
                 say(f"Refused {checkpoint.label}: {error}")

@@ -2,6 +2,7 @@
 
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 import yaml
@@ -10,6 +11,7 @@ from safetensors.numpy import save_file
 
 from worldeval.config import ActionsConfig, Config, PolicyConfig, load
 from worldeval.datasets.meaning import Meaning
+from worldeval.errors import WorldEvalError
 from worldeval.policies import checkpoints
 from worldeval.store import Store
 from worldeval.tasks.ingest import ingest
@@ -50,15 +52,37 @@ def test_a_checkpoint_that_is_being_written_is_left_for_later(run, interrupt):
     assert swept(run) == (["step_900"], ["act/step_1000"])
 
 
-def test_a_fault_costs_only_its_own_checkpoint(tmp_path):
+def project(root, names, *more_data, **policy):
     for number in range(6):
-        write_aloha(tmp_path / f"data/episode_{number}.hdf5", offset=number)
-    for name in ("a", "degrees", "dies", "e", "hangs", "raises", "z"):
-        (tmp_path / "run" / name).mkdir(parents=True)
-        (tmp_path / "run" / name / "weights").write_text(name)
-    policy = {"name": "own", "checkpoints": "run", "loader": "own:Steady", "timeout_seconds": 5}
-    (tmp_path / "worldeval.yaml").write_text(yaml.safe_dump({"data": [{"path": "data"}], "policies": [policy]}))
-    run = Run(load(tmp_path / "worldeval.yaml", Config))
+        write_aloha(root / f"data/episode_{number}.hdf5", form="padded", offset=number)
+    for name in names:
+        (root / "run" / name).mkdir(parents=True)
+        (root / "run" / name / "weights").write_text(name)
+    policy |= {"name": "own", "checkpoints": "run", "loader": "own:Steady"}
+    config = {"data": [{"path": "data"}, *more_data], "policies": [policy], "clip": {"frames": 5}}
+    (root / "worldeval.yaml").write_text(yaml.safe_dump(config))
+    return Run(load(root / "worldeval.yaml", Config))
+
+
+def test_damage_to_a_frame_that_only_the_policy_needs_is_skipped_in_the_next_run(tmp_path):
+    run = project(tmp_path, ["a"])
+    scene = ingest(run).scenes[0]
+    with h5py.File(scene.recording.files[0], "a") as file:
+        file["observations/images/top"][8] = 7
+    with pytest.raises(WorldEvalError, match="Run again"):
+        encode_signals(run, ingest(run))
+    data = ingest(run)
+    assert [each.name for each in data.skipped] == [scene.name] and encode_signals(run, data).scenes
+
+
+def test_demonstrations_at_another_rate_do_not_cost_the_reference_its_rank(tmp_path):
+    write_aloha(tmp_path / "slow/episode_0.hdf5", fps=10)
+    run = project(tmp_path, ["a"], {"path": "slow", "use": "training", "demonstrations": True}, fps=50)
+    assert not encode_signals(run, ingest(run)).refused
+
+
+def test_a_fault_costs_only_its_own_checkpoint(tmp_path):
+    run = project(tmp_path, ["a", "degrees", "dies", "e", "hangs", "raises", "z"], timeout_seconds=5)
     signals = encode_signals(run, ingest(run))
     assert [each.name for each in signals.scenes] == ["a", "e", "z"]
     assert [each.name for each in signals.refused] == ["own/degrees", "own/dies", "own/hangs", "own/raises"]
@@ -83,3 +107,18 @@ RECORDED += np.array([0.3, 0.3, -0.2, 0.3])
 def test_actions_of_another_kind_are_refused_and_merely_bad_ones_are_not(given, cause):
     objection = Meaning.of(ActionsConfig(), [], RECORDED).objection(given, RECORDED)
     assert cause in objection if cause else objection is None
+
+
+def test_noise_on_idle_joints_is_no_reason_to_refuse():
+    recorded, given = (np.hstack([RECORDED, np.tile(idle, (len(RECORDED), 3))]) for idle in ([0, 1e-3], [2e-3, 0]))
+    assert Meaning.of(ActionsConfig(), [], recorded).objection(given, recorded) is None
+
+
+def test_a_runs_other_folders_are_not_checkpoints(run):
+    (run / "logs").mkdir()
+    (run / "logs/events").touch()
+    assert swept(run) == (["step_900", "step_1000"], [])
+    for folder in run.glob("step_*"):
+        (folder / "pretrained_model/model.safetensors").rename(folder.with_suffix(".safetensors"))
+        shutil.rmtree(folder)
+    assert swept(run) == (["step_900", "step_1000"], [])

@@ -14,7 +14,7 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 
 from worldeval.config import Config
 from worldeval.datasets.versioning import Version
-from worldeval.store import read_json
+from worldeval.store import key, read_json
 
 
 def tracking_uri(config: Config) -> str:
@@ -31,12 +31,12 @@ def _experiment(config: Config, suffix: str = "") -> tuple[MlflowClient, str]:
     return client, client.create_experiment(name, None if served else (config.state / "artifacts").as_uri())
 
 
-def _flat(name: str, value: object) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for inner, each in value.items():
-            yield from _flat(f"{name}.{inner}" if name else inner, each)
-    else:
-        yield name, (value if isinstance(value, str) else json.dumps(value))[:6000]
+def _params(settings: dict[str, Any]) -> Iterator[Param]:
+    """A section's settings each get a name. Below that, keys are users' text, which MLflow may reject in a name."""
+    for name, value in settings.items():
+        named = {f"{name}.{inner}": each for inner, each in value.items()} if isinstance(value, dict) else {name: value}
+        for full, each in named.items():
+            yield Param(full, (each if isinstance(each, str) else json.dumps(each))[:6000])
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def _run(
     status = "FAILED"
     try:
         params["data_version"] = " ".join(version.digest for version in versions)
-        client.log_batch(run, params=[Param(*pair) for pair in _flat("", params)])
+        client.log_batch(run, params=list(_params(params)))
         inputs = [
             DatasetInput(
                 Dataset(each.folder.name, each.digest, "local", json.dumps({"uri": str(each.folder)})),
@@ -63,7 +63,9 @@ def _run(
 
 
 def _metric(names: tuple[str, ...], value: float, step: int = 0) -> Metric:
-    name = "/".join(re.sub(r"[^\w -]", "_", part)[:60] for part in names)
+    """A part that MLflow would reject is mended, and gets a hash so that it stays distinct."""
+    mended = {part: re.sub(r"[^\w -]", "_", part)[:50] for part in names}
+    name = "/".join(part if mended[part] == part else f"{mended[part]}-{key(part)[:6]}" for part in names)
     return Metric(name, value, int(time.time() * 1000), step)
 
 

@@ -16,7 +16,9 @@ Stamp = tuple[int, int]
 
 
 class UnreadableError(WorldEvalError):
-    pass
+    def __init__(self, reason: str, digest: str, frames: tuple[str, list[int]]) -> None:
+        super().__init__(reason)
+        self.digest, self.frames = digest, frames  # the episode's; the camera and the indices
 
 
 def is_black(frames: np.ndarray) -> bool:
@@ -48,9 +50,14 @@ class Guarded(Wrapped):
     """A recording that refuses to give content written since it was hashed, which would be stored as the old."""
 
     stamps: dict[Path, Stamp | None]
+    digest: str
 
     def images(self, camera: str, indices: list[int]) -> np.ndarray:
-        return self._unchanged(lambda: self.recording.images(camera, indices))
+        try:
+            return self._unchanged(lambda: self.recording.images(camera, indices))
+        except READ_FAULTS as error:
+            reason = f"frames of its camera {camera} cannot be decoded: {error}"
+            raise UnreadableError(reason, self.digest, (camera, indices)) from error
 
     def actions(self) -> np.ndarray:
         return self._unchanged(self.recording.actions)
@@ -61,8 +68,6 @@ class Guarded(Wrapped):
     def _unchanged(self, read: Callable[[], np.ndarray]) -> np.ndarray:
         try:
             return read()
-        except READ_FAULTS as error:
-            raise UnreadableError(f"the episode in {self.files[0].name} cannot be decoded: {error}") from error
         finally:
             for file, stamp in self.stamps.items():
                 if _stamp(file) != stamp:

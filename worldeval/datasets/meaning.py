@@ -38,7 +38,7 @@ class Meaning:
 
     def out_of_range(self, given: np.ndarray) -> str | None:
         low, high, typical = np.array(self.low), np.array(self.high), np.median(given, axis=0)
-        margin = 0.25 * np.maximum(high - low, np.median(high - low))
+        margin = 0.25 * np.maximum(high - low, np.mean(high - low))
         for index in np.flatnonzero((typical < low - margin) | (typical > high + margin)):
             return (
                 f"its action {index} is typically {typical[index]:.3g}, and the data's runs from {low[index]:.3g} to "
@@ -54,7 +54,9 @@ class Meaning:
         cost = np.abs(given[:, :, None] - recorded[:, None]).mean(0)
         places, better = linear_sum_assignment(cost)
         moved = places[places != better]
-        if len(moved) and cost[moved, better[moved]].sum() < 0.5 * cost[moved, moved].sum():
+        now, then = cost[moved, moved].sum(), cost[moved, better[moved]].sum()
+        # Idle joints are so alike that swapping them may halve a difference that is next to nothing.
+        if then < 0.5 * now and now - then > 0.1 * np.mean(np.subtract(self.high, self.low)):
             return f"its actions are in another order: its dimension {moved[0]} follows the data's {better[moved[0]]}"
         off_centre = np.abs(recorded.mean(0)) > 0.5 * recorded.std(0)
         hugging_zero = np.abs(given).mean(0) < 0.2 * np.abs(recorded.mean(0))

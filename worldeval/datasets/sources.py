@@ -47,7 +47,7 @@ def read(data: DataConfig, project: Project) -> Source:
             continue
         digest = key([hashes[file] for file in files], episode.recording.part, episode.fps)
         seed = seed_from(project.seed, digest) if episode.policy_seed is None else episode.policy_seed
-        recording = guard.Guarded(episode.recording, {file: stamps.get(file) for file in files})
+        recording = guard.Guarded(episode.recording, {file: stamps.get(file) for file in files}, digest)
         episodes.append(
             replace(episode, name=f"{prefix}/{episode.name}", digest=digest, policy_seed=seed, recording=recording)
         )

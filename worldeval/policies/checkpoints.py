@@ -15,7 +15,7 @@ from worldeval.records import Checkpoint, Skipped
 from worldeval.store import Store
 
 WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin")
-TEMPORARY = re.compile(r"(^|[._-])(te?mp|partial|part|incomplete)([._-]|$)")
+TEMPORARY = re.compile(r"\.(te?mp|partial|part|incomplete)$|(^|[._-])tmp[._-]")
 ALIASES = ("last", "latest")
 
 
@@ -23,6 +23,9 @@ def paths(root: Path, loader: str = "") -> dict[str, Path]:
     """By name, in step order: the folders in `root`, or else its weight files, or else `root` itself."""
     root = root / "checkpoints" if (root / "checkpoints").is_dir() else root
     folders, files = list(root.glob("[!.]*/")), [each for each in root.glob("[!.]*") if each.suffix in WEIGHTS]
+    weighty = [folder for folder in folders if any(file.suffix in WEIGHTS for file in _files(folder))]
+    if weighty or files:  # a numbered folder with no weights yet is being written, and any other holds logs
+        folders = [folder for folder in folders if folder in weighty or (weighty and re.search(r"\d", folder.name))]
     whole = root.is_file() or (root / "pretrained_model").is_dir() or (loader == "latents" and any(root.glob("*.hdf5")))
     if whole or (not folders and (root / "config.json").exists()):
         folders = [root]

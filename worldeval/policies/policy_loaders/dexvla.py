@@ -1,4 +1,4 @@
-"""DexVLA checkpoints, in DexVLA's own environment, with its repository on PYTHONPATH."""
+"""DexVLA checkpoints with any LoRA merged, in DexVLA's own environment, with its repository on PYTHONPATH."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import pickle
 from pathlib import Path
 
 import numpy as np
-import policy_heads  # noqa: F401  # registers the action heads with transformers
+import policy_heads  # noqa: F401  # this and the next register their classes with transformers
+import qwen2_vla.models.modeling_qwen2_vla  # noqa: F401
 import torch
 from PIL import Image, ImageOps
-from qwen2_vla.model_load_utils import load_model_for_eval
 from qwen_vl_utils import fetch_image
+from transformers import AutoModelForCausalLM, AutoProcessor, AutoTokenizer
 
 from .hooked import DEVICE, Hooked, Loaded, verified
 
@@ -20,6 +21,8 @@ class Policy(Hooked):
         """`sizes` gives each camera's height and width, in the order of training."""
         statistics = pickle.loads((checkpoint.parent / "dataset_stats.pkl").read_bytes())
         low, high = statistics["action_min"], statistics["action_max"]
+        tokenizer = AutoTokenizer.from_pretrained(checkpoint)
+        processor = AutoProcessor.from_pretrained(checkpoint, use_fast=False)
 
         def picture(frame: np.ndarray, height: int, width: int) -> torch.Tensor:
             image = Image.fromarray(frame)
@@ -29,8 +32,7 @@ class Policy(Hooked):
             )
 
         def load() -> Loaded:
-            settings = {"model_path": str(checkpoint), "model_base": None, "enable_lora": False}
-            tokenizer, model, processor, _ = load_model_for_eval(str(checkpoint), None, policy_config=settings)
+            model = AutoModelForCausalLM.from_pretrained(checkpoint, torch_dtype=torch.bfloat16).to(DEVICE)
 
             def predict(images: dict[str, np.ndarray], state: np.ndarray, instruction: str) -> np.ndarray:
                 content = [*({"type": "image", "image": None} for _ in sizes), {"type": "text", "text": instruction}]
