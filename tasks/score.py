@@ -61,8 +61,9 @@ def _distances(run: Run, data: Data, cells: dict[Cell, list[Rollout]]) -> tuple[
         scenes = (scene for scene in data.scenes if scene.task == task)
         return features(np.vstack([cutter.pixels(scene, cutter.windows(scene)[0, frames]) for scene in scenes]))
 
+    network = key(VERSION, settings.features, plugins.code(settings.features, run.config.root))
     paths = {
-        cell: run.store.path("distances", key(VERSION, settings.features, [each.video.stem for each in own]), ".json")
+        cell: run.store.path("distances", key(network, [each.video.stem for each in own]), ".json")
         for cell, own in cells.items()
     }
     missing = [cell for cell, path in paths.items() if run.store.needs("score", path)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from worldeval import names
+from worldeval import names, plugins
 from worldeval.config import PolicyConfig
 from worldeval.datasets.guard import UnreadableError
 from worldeval.datasets.meaning import Meaning
@@ -56,7 +56,8 @@ def _replayed(
     checkpoint: Checkpoint,
     episodes: list[Episode],
 ) -> list[Path]:
-    asked, paths = key(VERSION, policy.identity(), checkpoint.digest, data.actions), []
+    code = [plugins.code(name, run.config.root) for name in (policy.loader, policy.options.get("load"))]
+    asked, paths = key(VERSION, policy.identity(), code, checkpoint.digest, data.actions), []
     for each in episodes:
         seen = each.digest, each.instruction, each.policy_seed, data.cutter.windows(each).tolist()
         paths.append(run.store.path("signals", key(asked, seen)))

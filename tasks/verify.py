@@ -35,7 +35,8 @@ def choose_judge(run: Run, data: Data) -> Judge:
 
 def verdicts_on(run: Run, judge: Judge, questions: list[Question], contents: list[str]) -> list[Verdict]:
     """`contents` identifies each video. An unscored verdict is not stored, so the next run asks again."""
-    identity = key(VERSION, run.config.judge.name, judge.identity)
+    name = run.config.judge.name
+    identity = key(VERSION, name, plugins.code(name, run.config.root), judge.identity)
     paths = {
         each: run.store.path("verdicts", key(identity, content, each.task, each.instruction, each.criteria), ".json")
         for each, content in zip(questions, contents, strict=True)

@@ -13,7 +13,7 @@ from worldeval.config import ActionsConfig, Config, PolicyConfig, load
 from worldeval.datasets.meaning import Meaning
 from worldeval.errors import WorldEvalError
 from worldeval.policies import checkpoints
-from worldeval.store import Store
+from worldeval.store import Store, read_arrays
 from worldeval.tasks.ingest import ingest
 from worldeval.tasks.run import Run
 from worldeval.tasks.signals import encode_signals
@@ -58,7 +58,7 @@ def project(root, names, *more_data, **policy):
     for name in names:
         (root / "run" / name).mkdir(parents=True)
         (root / "run" / name / "weights").write_text(name)
-    policy |= {"name": "own", "checkpoints": "run", "loader": "own:Steady"}
+    policy = {"name": "own", "checkpoints": "run", "loader": "own:Steady"} | policy
     config = {"data": [{"path": "data"}, *more_data], "policies": [policy], "clip": {"frames": 5}}
     (root / "worldeval.yaml").write_text(yaml.safe_dump(config))
     return Run(load(root / "worldeval.yaml", Config))
@@ -79,6 +79,15 @@ def test_demonstrations_at_another_rate_do_not_cost_the_reference_its_rank(tmp_p
     write_aloha(tmp_path / "slow/episode_0.hdf5", fps=10)
     run = project(tmp_path, ["a"], {"path": "slow", "use": "training", "demonstrations": True}, fps=50)
     assert not encode_signals(run, ingest(run)).refused
+
+
+def test_mending_a_loader_beside_the_config_asks_the_policy_again(tmp_path):
+    run, found = project(tmp_path, ["a"], loader="mine:Policy"), []
+    for source in ("horizon = 4", "horizon = 2  # mended"):
+        (tmp_path / "mine.py").write_text(f"import own\nclass Policy(own.Steady):\n    {source}")
+        ((path, *_),) = encode_signals(run, ingest(run)).scenes.values()
+        found.append(read_arrays(path)["action"])
+    assert not np.array_equal(*found)
 
 
 def test_a_fault_costs_only_its_own_checkpoint(tmp_path):

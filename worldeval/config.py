@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt as Whole
 from pydantic import PositiveFloat as Positive
 from pydantic import PositiveInt as Count
 
-from worldeval import names
+from worldeval import as_typed, names
 from worldeval.errors import WorldEvalError
 from worldeval.presets import PRESETS
 
@@ -20,18 +20,6 @@ Stage = Literal["ingest", "encode", "train", "generate", "verify", "score", "pub
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     # Not resolved: a virtual environment's interpreter is a link that must not be followed.
     return info.context["root"] / path.expanduser() if info.context else path
-
-
-class _Number(str):
-    """A number as it was typed."""
-
-
-def _with_numbers(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _with_numbers(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_numbers, value))
-    return yaml.safe_load(str(value)) if isinstance(value, _Number) else value
 
 
 Located = Annotated[Path, AfterValidator(_beside_config)]
@@ -84,7 +72,7 @@ class PolicyConfig(Section):
     name: Name
     checkpoints: Located | None = None
     loader: str = "lerobot"
-    options: Annotated[dict[str, Any], AfterValidator(_with_numbers)] = {}  # for the loader
+    options: Annotated[dict[str, Any], AfterValidator(as_typed.with_numbers)] = {}  # for the loader
     python: Located | None = None  # null: the interpreter that runs WorldEval
     reference: str | None = None  # null: the last checkpoint
     cameras: dict[Camera, Camera] = {}  # from the policy's name to the project's
@@ -265,26 +253,13 @@ class PretrainConfig(Project):
     transformer_steps: Count
 
 
-class _Loader(yaml.SafeLoader):
-    """Leaves numbers as text for Pydantic to read, because YAML takes a checkpoint named 000010 for octal 8."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [str(name.value) for name, _ in node.value]
-        if repeated := sorted({name for name in keys if keys.count(name) > 1}):
-            raise yaml.MarkedYAMLError(problem=f"{repeated[0]} is given twice", problem_mark=node.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-for _kind in ("int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda loader, node: _Number(node.value))
-
 P = TypeVar("P", bound=Project)
 
 
 def load(path: Path, kind: type[P], **overrides: object) -> P:
     root = path.absolute().parent
     try:
-        values = yaml.load(path.read_bytes(), _Loader)
+        values = yaml.load(path.read_bytes(), as_typed.Loader)
         if not isinstance(values, dict):
             raise WorldEvalError(f"{path} holds no settings. It needs `name: value` lines, as in docs/config.md.")
         given = {name: value for name, value in (*values.items(), *overrides.items()) if value is not None}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from worldeval import datasets
+from worldeval import datasets, plugins
 from worldeval.config import DataConfig, Project
 from worldeval.datasets import guard, versioning
 from worldeval.records import Episode, Skipped
@@ -39,13 +39,14 @@ def read(data: DataConfig, project: Project) -> Source:
         versions.append(versioning.version(folder, project.state / "hashes"))
         hashes |= versions[-1].files
 
+    reader = plugins.code(data.reader, project.root)
     episodes, skipped = [], list(dataset.skipped)
     for episode in dataset.episodes:
         files = [file.parent.resolve() / file.name if file in elsewhere else file for file in episode.recording.files]
         if not all(file in hashes for file in files):
             skipped.append(Skipped(episode.name, ".dvcignore keeps its files out of the data version"))
             continue
-        digest = key([hashes[file] for file in files], episode.recording.part, episode.fps)
+        digest = key([hashes[file] for file in files], episode.recording.part, episode.fps, *reader)
         seed = seed_from(project.seed, digest) if episode.policy_seed is None else episode.policy_seed
         recording = guard.Guarded(episode.recording, {file: stamps.get(file) for file in files}, digest)
         episodes.append(
