@@ -74,6 +74,13 @@ def test_a_checkpoints_own_rollout_is_never_a_scene(root):
     assert [scene.checkpoint for scene in ingested(root).scenes] == [None] * 3
 
 
+def test_a_task_typed_in_several_ways_is_one_task(root):
+    spellings = ["place cup", "Place Cup", "place\xa0cup"] * 3
+    (root / "labels.csv").write_text("episode,task\n" + "".join(f"{n}.0,{each}\n" for n, each in enumerate(spellings)))
+    data = ingested(root, {"path": "data", "labels": "labels.csv"})
+    assert {each.task for each in (*data.scenes, *data.training)} == {"place cup"}
+
+
 def test_too_few_episodes_of_any_task_names_the_setting(root):
     for number in range(9):
         write_aloha(root / f"data/episode_{number}.hdf5", instruction=f"pick {number}")

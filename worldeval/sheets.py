@@ -2,13 +2,12 @@
 
 import csv
 import io
-import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from worldeval.errors import WorldEvalError
+from worldeval.names import matched
 
 T = TypeVar("T")
 Row = dict[str, str]
@@ -16,13 +15,8 @@ OUTCOMES = dict.fromkeys(("1", "true", "yes", "y", "success"), True)
 OUTCOMES |= dict.fromkeys(("0", "false", "no", "n", "failure", "fail"), False)
 
 
-def matched(name: str) -> str:
-    """A name in the form in which it is compared."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def outcome(text: str) -> bool:
-    word = re.sub(r"[.,]0+$", "", matched(text))
+    word = matched(text)
     if word not in OUTCOMES:
         raise ValueError(f"success is {text!r}; write 1 or 0, yes or no, or true or false")
     return OUTCOMES[word]

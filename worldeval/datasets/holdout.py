@@ -1,9 +1,10 @@
 """Splitting episodes into scenes and training episodes."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from worldeval.errors import WorldEvalError
-from worldeval.names import natural
+from worldeval.names import matched, natural
 from worldeval.records import Episode
 from worldeval.store import key
 
@@ -17,8 +18,11 @@ def split(by_use: dict[str, list[Episode]], per_task: int) -> tuple[list[Episode
     """Scenes and training episodes, given the episodes of each `use`.
 
     Where a task has no scenes set aside, at most a third of its episodes become scenes. An episode that a checkpoint
-    produced is never one, because that checkpoint would see its own rollout.
+    produced is never one, because that checkpoint would see its own rollout. Tasks that differ only in letter case or
+    spacing are one.
     """
+    spellings = {matched(each.task): each.task for own in by_use.values() for each in reversed(own)}
+    by_use = {use: [replace(each, task=spellings[matched(each.task)]) for each in own] for use, own in by_use.items()}
     candidates: dict[str, dict[str, list[Episode]]] = defaultdict(lambda: {"scenes": [], "both": []})
     for use in ("scenes", "both"):
         for episode in {each.digest: each for each in by_use[use]}.values():

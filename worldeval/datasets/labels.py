@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from worldeval import sheets
+from worldeval.names import matched
 from worldeval.records import Episode, Skipped
 
 COLUMNS = {"success", "checkpoint", "task", "instruction"}
@@ -14,9 +15,7 @@ COLUMNS = {"success", "checkpoint", "task", "instruction"}
 
 def _endings(name: str) -> list[str]:
     """The ways to name `cups/episode_007`: in full, as `episode_7`, and as `7`."""
-    whole = re.sub(
-        r"\d+", lambda number: str(int(number[0])), re.sub(r"\.(hdf5|h5|parquet)$", "", sheets.matched(name))
-    )
+    whole = re.sub(r"\d+", lambda number: str(int(number[0])), re.sub(r"\.(hdf5|h5|parquet)$", "", matched(name)))
     parts = whole.replace("\\", "/").split("/")
     return ["/".join(parts[first:]) for first in range(len(parts))] + re.findall(r"(?<=\D)\d+$", whole)
 

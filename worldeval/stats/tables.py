@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from worldeval import sheets
 from worldeval.errors import WorldEvalError
-from worldeval.names import plain
+from worldeval.names import matched
 from worldeval.stats.agreement import Comparison, compare
 
 COLUMNS = "task, policy, and success_rate, or successes and trials, or success"
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, task: str, policy: str, checkpoint: str) -> "Entry":
-        return cls(sheets.matched(task), sheets.matched(policy), plain(sheets.matched(checkpoint)))
+        return cls(matched(task), matched(policy), matched(checkpoint))
 
     def __str__(self) -> str:
         return " / ".join(filter(None, self))
