@@ -67,4 +67,4 @@ def disk(config: Config, data: Data, checkpoints: int) -> str:
                 f"A first run needs about {math.ceil(needed / GB)} GB on the disk of {place}, "
                 f"which has {free / GB:.1f} GB free. Free some, or lower clip.per_episode or the clip's size."
             )
-    return f"A first run needs about {sum(size for _, size in needs) / GB:.1f} GB."
+    return f"A first run needs about {sum(size for _, size in needs) / GB:.2f} GB."
