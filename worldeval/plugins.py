@@ -21,6 +21,6 @@ def resolve(name: str, setting: str, built_in: dict[str, str]) -> Any:
 def code(name: str | None, root: Path) -> list[str]:
     """The source of the module that a `module:name` names, for a key, so that mending it is not ignored."""
     module, colon, _ = (name or "").partition(":")
-    places = (Path(folder, *module.split(".")) for folder in (*sys.path, root) if colon and module)
+    places = (Path(folder, *module.split(".")) for folder in (*sys.path, str(root)) if colon and module)
     files = (file for place in places for file in (place.with_suffix(".py"), place / "__init__.py") if file.is_file())
     return [file.read_text(errors="replace") for file in list(files)[:1]]
