@@ -32,7 +32,7 @@ class Handler(BaseHTTPRequestHandler):
             server.tries[script] += 1
             server.open += 1
             server.most_open = max(server.most_open, server.open)
-        time.sleep(0.1)
+        time.sleep(0.3)
         with server.lock:
             server.open -= 1
         step = "404" if request["model"] == "retired" else step

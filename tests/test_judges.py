@@ -31,7 +31,7 @@ def ask(request, service, tmp_path):
         rollouts = [
             SimpleNamespace(video=path, scene=SimpleNamespace(task="cup", instruction=each)) for each in instructions
         ]
-        run = SimpleNamespace(config=SimpleNamespace(judge=config), store=Store(tmp_path / "store"))
+        run = SimpleNamespace(config=SimpleNamespace(judge=config, root=tmp_path), store=Store(tmp_path / "store"))
         return verify(run, build_judge(run, None), rollouts)
 
     return run

@@ -6,6 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 from worldeval.config import TrainConfig
+from worldeval.errors import WorldEvalError
 from worldeval.models import guide, wan
 from worldeval.models.adapter import WorldModel
 from worldeval.models.inputs import write_tensors
@@ -73,11 +74,12 @@ def assert_same(adapter, expected):
 @pytest.mark.parametrize("stage", [2, 3])
 def test_two_ranks_give_one_ranks_adapter_even_when_stopped_and_resumed(job, one_rank, tiny_wan, stage):
     sharded = job(f"zero{stage}", ranks=2, zero_stage=stage, micro_batch_size=1, save_every=2)
-    steps = launch(sharded)
-    assert [next(steps), next(steps)] == [1, 2]
-    steps.close()
-    assert not sharded.output.exists()
-    assert next(iter(list(launch(sharded)))) > 2
+    sharded.resume.mkdir()
+    (obstacle := sharded.resume / "step0").touch()  # fails the tidying after the first save, and so stops the job there
+    with pytest.raises(WorldEvalError, match="Run again to resume"):
+        list(launch(sharded))
+    obstacle.unlink()
+    assert not sharded.output.exists() and list(launch(sharded)) == [3, 4, 5, 6]
     assert_same(sharded.output, one_rank)
     reloaded = WorldModel.load(wan.load_transformer(tiny_wan, "fp32"), sharded.output)
     assert sorted(reloaded.guide.normalisers) == sharded.projections

@@ -116,8 +116,10 @@ class Doctor:
         checks["judge"] = self.judge
         if config.score.real_results:
             checks["real results"] = self.real_results
+        first: dict[str, str] = {}  # the check that each fault showed in first
         for name, check in checks.items():
             try:
                 yield Finding(name, True, check())
             except WorldEvalError as error:
-                yield Finding(name, False, str(error))
+                earlier = first.setdefault(str(error), name)
+                yield Finding(name, False, str(error) if earlier == name else f"See {earlier}.")
