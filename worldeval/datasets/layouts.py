@@ -10,11 +10,11 @@ import h5py
 
 from worldeval import sheets
 from worldeval.config import ActionsConfig, DataConfig
+from worldeval.datasets.guard import READ_FAULTS
 from worldeval.datasets.hdf5 import Hdf5Recording, is_camera, text
 from worldeval.names import natural
 from worldeval.records import Episode, Skipped
 
-FAULTS = (OSError, KeyError, ValueError, TypeError, IndexError)
 ROBOTWIN_JOINTS = tuple(f"joint_action/{side}_{part}" for side in ("left", "right") for part in ("arm", "gripper"))
 ROBOMIMIC_STATE = ("robot0_eef_pos", "robot0_eef_quat", "robot0_gripper_qpos")
 LIBERO_STATE = ("ee_states", "gripper_states")
@@ -59,7 +59,7 @@ class Hdf5Reader:
                     else:
                         episode = self._robotwin(name, file) if "joint_action" in file else self._aloha(name, file)
                         yield replace(episode, instruction=instruction or episode.instruction)
-            except FAULTS as error:
+            except READ_FAULTS as error:
                 yield Skipped(name, str(error))
 
     def _episode(
@@ -125,5 +125,5 @@ class Hdf5Reader:
                 known = {"instruction": instruction, "success": success, "actions": meaning}
                 fps = arguments.get("control_freq", 20)
                 yield self._episode(f"{name}/{demo}", group, _cameras(group.get("obs")), keys, fps, 0, **known)
-            except FAULTS as error:
+            except READ_FAULTS as error:
                 yield Skipped(f"{name}/{demo}", str(error))

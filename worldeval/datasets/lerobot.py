@@ -6,19 +6,18 @@ from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
-import av
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from worldeval import names, video
 from worldeval.config import ActionsConfig, DataConfig
+from worldeval.datasets.guard import READ_FAULTS
 from worldeval.datasets.lerobot_meta import Listed, Meta
 from worldeval.datasets.parquet import ParquetRecording, numbers, rows
 from worldeval.errors import WorldEvalError
 from worldeval.records import Episode, Skipped
 
-FAULTS = (OSError, KeyError, ValueError, TypeError, av.FFmpegError)
 SUCCESS = ("next.success", "success", "is_success")
 
 
@@ -36,7 +35,7 @@ class LeRobotReader:
             self._videos = [
                 name for name in declared if any(meta.file("video_path", row, name).exists() for row in meta.episodes)
             ]
-        except FAULTS as error:
+        except READ_FAULTS as error:
             raise WorldEvalError(f"Cannot read {config.path} as a LeRobot dataset: {error!r}") from error
         self._absent = [name for name in declared if name not in self._videos]
         self._meaning = ActionsConfig(names=meta.names(self._actions))
@@ -48,7 +47,7 @@ class LeRobotReader:
             name = f"episode_{row['episode_index']}"
             try:
                 yield self._episode(name, row)
-            except FAULTS as error:
+            except READ_FAULTS as error:
                 yield Skipped(name, str(error))
 
     @cached_property
@@ -56,7 +55,7 @@ class LeRobotReader:
         """The data file that really holds each episode."""
         homes: dict[int, Path] = {}
         for file in sorted(self._meta.root.glob("data/**/[!.]*.parquet")):
-            with suppress(*FAULTS):
+            with suppress(*READ_FAULTS):
                 held = numbers(pq.read_table(file, columns=["episode_index"]), ("episode_index",), np.int64)
                 homes |= dict.fromkeys(np.unique(held).tolist(), file)
         return homes
