@@ -41,7 +41,7 @@ def main(folder: Path, seeds: list[str]) -> None:
         (root / "control.yaml").write_text(yaml.safe_dump(control))
         worldeval("run", root / "control.yaml")
         for signal in ("action", "policy2vec", "none"):
-            print(row(seed, max(root.glob(f"results/*-{signal}-*"))), flush=True)
+            print(row(seed, max(root.glob(f"results/*-replay-{signal}-*"))), flush=True)
 
 
 if __name__ == "__main__":

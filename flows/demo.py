@@ -9,7 +9,7 @@ from worldeval.tasks.testbed import build_testbed
 
 
 @flow
-def demo(workdir: Path, seed: int = 0) -> list[Path | None]:
-    """Evaluate the testbed's policies under both signals: the default last, so that `results/latest` is its."""
-    config = build_testbed(workdir.absolute(), seed)
-    return [evaluate(config, "policy2vec"), evaluate(config)]
+def demo(workdir: Path, seed: int = 0, closed_loop: bool = False) -> list[Path | None]:
+    """Evaluate the testbed's policies on the long task, or on the short ones under both signals, the default last."""
+    config = build_testbed(workdir.absolute(), seed, closed_loop)
+    return [evaluate(config)] if closed_loop else [evaluate(config, "policy2vec"), evaluate(config)]

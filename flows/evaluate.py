@@ -4,7 +4,7 @@ from pathlib import Path
 
 from prefect import flow
 
-from worldeval.config import Signal, Stage
+from worldeval.config import Mode, Signal, Stage
 from worldeval.tasks.encode import encode
 from worldeval.tasks.generate import generate
 from worldeval.tasks.ingest import ingest
@@ -17,9 +17,11 @@ from worldeval.tasks.verify import choose_judge, verify
 
 
 @flow
-def evaluate(config: Path, signal: Signal | None = None, until: Stage = "publish") -> Path | None:
+def evaluate(
+    config: Path, signal: Signal | None = None, until: Stage = "publish", mode: Mode | None = None
+) -> Path | None:
     """Rank a project's checkpoints. Returns the folder of the results, unless `until` stops it sooner."""
-    with open_run(config, signal) as run:
+    with open_run(config, signal=signal, mode=mode) as run:
         data = ingest(run)
         if until == "ingest":
             return None
@@ -35,7 +37,7 @@ def evaluate(config: Path, signal: Signal | None = None, until: Stage = "publish
         rollouts = generate(run, data, encodings, signals, adapter)
         if until == "generate":
             return None
-        verdicts = verify(run, judge, rollouts)
+        verdicts = verify(run, data, judge, rollouts)
         if until == "verify":
             return None
         evaluation = score(run, data, signals.pool, judge, real, rollouts, verdicts)

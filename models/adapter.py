@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import WanTransformer3DModel
+from diffusers import AutoencoderKLWan, WanTransformer3DModel
 from peft import LoraConfig
 from pydantic import BaseModel
 from safetensors.torch import load_file
@@ -14,8 +14,8 @@ from torch import nn
 
 from worldeval.errors import WorldEvalError
 from worldeval.models import wan
-from worldeval.models.conditioning import FrameWiring, TextWiring
-from worldeval.models.guide import Guide, Signal
+from worldeval.models.conditioning import FrameWiring, Reliance, TextWiring
+from worldeval.models.guide import Guidance, Guide
 from worldeval.models.inputs import write_tensors
 from worldeval.store import write_json
 
@@ -46,18 +46,20 @@ class WorldModel(nn.Module):
             self.wiring = TextWiring(widths, dim)
         elif widths:
             self.wiring = FrameWiring(widths, dim, config.out_channels, tuple(config.patch_size))
+            self.reliance = Reliance(config.out_channels)
 
     def forward(
-        self, noisy: torch.Tensor, sigma: torch.Tensor, scene: dict[str, torch.Tensor], signals: list[Signal]
+        self, noisy: torch.Tensor, sigma: torch.Tensor, scene: dict[str, torch.Tensor], guidance: Guidance
     ) -> torch.Tensor:
+        batched, sketch, _ = guidance
         with ExitStack() as hooks:
             if self.wiring is not None:
                 kind = next(self.wiring.parameters()).dtype
-                batched, sketch = self.guide(signals, scene)
                 batched = [(values.to(kind), given.to(kind)) for values, given in batched]
                 for module, addition in self.wiring(batched, None if sketch is None else sketch.to(kind)).items():
                     hooks.enter_context(self.transformer.get_submodule(module).register_forward_hook(_adding(addition)))
-            return wan.velocity(self.transformer, noisy, sigma, scene)
+            velocity = wan.velocity(self.transformer, noisy, sigma, scene)
+        return velocity if sketch is None else self.reliance(velocity, noisy, sigma, sketch)
 
     def trained(self) -> dict[str, nn.Parameter]:
         return {name: parameter for name, parameter in self.named_parameters() if parameter.requires_grad}
@@ -71,10 +73,12 @@ class WorldModel(nn.Module):
         self.guide.save(folder)
 
     @classmethod
-    def load(cls, transformer: WanTransformer3DModel, folder: Path) -> "WorldModel":
+    def load(cls, transformer: WanTransformer3DModel, vae: AutoencoderKLWan, folder: Path) -> "WorldModel":
         """Load for sampling."""
         model = cls(
-            transformer, AdapterSpec.model_validate_json((folder / "adapter.json").read_bytes()), Guide.load(folder)
+            transformer,
+            AdapterSpec.model_validate_json((folder / "adapter.json").read_bytes()),
+            Guide.load(folder, vae),
         )
         weights = load_file(folder / "weights.safetensors")
         if weights.keys() != model.trained().keys():

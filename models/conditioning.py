@@ -7,7 +7,7 @@ from worldeval.models.layers import mlp, silent
 
 TEXT, PATCHES, MODULATION = "condition_embedder.text_embedder", "patch_embedding", "condition_embedder.time_proj"
 
-# For each projection: the normalised signal (B, frames - 1, width), and (B,) 1 where it is given.
+# For each projection: the normalised signal (B, frames, width), and (B,) 1 where it is given.
 Signals = list[tuple[torch.Tensor, torch.Tensor]]
 
 
@@ -57,3 +57,21 @@ class FrameWiring(nn.Module):
 
     def forward(self, signals: Signals, sketch: torch.Tensor) -> dict[str, torch.Tensor]:
         return {PATCHES: self.patches(sketch), MODULATION: self.projections(signals)}
+
+
+class Reliance(nn.Module):
+    """Leans the prediction towards the sketch, as far as training finds that it helps.
+
+    Otherwise Wan would have to copy every detail of the sketch through its blocks, which a short LoRA does not learn.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.halves = nn.Parameter(torch.zeros(channels, 1, 1, 1))
+
+    def forward(
+        self, velocity: torch.Tensor, noisy: torch.Tensor, sigma: torch.Tensor, sketch: torch.Tensor
+    ) -> torch.Tensor:
+        """The velocity that ends at the sketch is (noisy - sketch) / sigma. Its share fades with sigma squared."""
+        level = (sigma * sketch.flatten(1).any(1)).view(-1, 1, 1, 1, 1)
+        return velocity + 2 * self.halves.float() * level * (noisy - sketch - level * velocity)

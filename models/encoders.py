@@ -1,14 +1,18 @@
-"""Wan's text and image encoders. Their outputs are stored, so training and sampling never load them."""
+"""Wan's text and image encoders. Their outputs are stored, so training never loads them."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
+from diffusers import AutoencoderKLWan
 from diffusers.pipelines.wan.pipeline_wan_i2v import prompt_clean
 from transformers import AutoTokenizer, CLIPImageProcessor, CLIPVisionModel, UMT5EncoderModel
 from transformers.utils import logging
 
 from worldeval.models import wan
+from worldeval.models.autoencoder import encode_starts
+from worldeval.models.sketch import thumbnails
 
 logging.disable_progress_bar()
 
@@ -39,3 +43,21 @@ class ImageEncoder:
         """(B, H, W, 3) uint8 to (B, tokens, width)."""
         pixels = self._processor(images=list(images), return_tensors="pt").to(wan.device())
         return self._model(**pixels, output_hidden_states=True).hidden_states[-2]
+
+
+class StartEncoder:
+    """All that a clip is given of its first frame. The image encoder loads when it is first needed."""
+
+    def __init__(self, folder: Path, precision: str, vae: AutoencoderKLWan) -> None:
+        self._folder, self._precision, self._vae = folder, precision, vae
+
+    @cached_property
+    def _encode_images(self) -> ImageEncoder | None:
+        return ImageEncoder(self._folder) if wan.has_image_branch(self._folder) else None
+
+    def __call__(self, images: np.ndarray, frames: int) -> dict[str, torch.Tensor]:
+        """From (B, H, W, 3) uint8, for clips of that many frames."""
+        scene = {"start": encode_starts(self._vae, images, frames), "frame": thumbnails(images).to(wan.device())}
+        if self._encode_images:
+            scene["image"] = self._encode_images(images).to(wan.dtype(self._precision))
+        return scene

@@ -4,24 +4,33 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from diffusers import AutoencoderKLWan
 from safetensors.torch import load_file
 
-from worldeval.models import wan
+from worldeval.models import sketch_training, wan
+from worldeval.models.autoencoder import encode_pixels
 from worldeval.models.conditioning import Signals
-from worldeval.models.inputs import read_batch, write_tensors
+from worldeval.models.inputs import write_tensors
 from worldeval.models.job import TrainingClip
-from worldeval.models.muon import Muon
+from worldeval.models.points import Points
 from worldeval.models.signals import Normaliser, fit_actions, fit_latents
-from worldeval.models.sketch import Sketcher
+from worldeval.models.sketch import Sketcher, views
 from worldeval.store import read_arrays, write_arrays
 
-BATCH = 16
-
-# A clip's signal: the name of its projection and its values (frames - 1, width). None: the model is told nothing.
+# A clip's signal: the name of its projection and its values (frames, width). None: the model is told nothing.
 Signal = tuple[str, np.ndarray] | None
+
+
+class Guidance(NamedTuple):
+    """All is zero in a row whose signal is not given."""
+
+    signals: Signals
+    sketch: torch.Tensor | None = None  # in latents
+    pixels: torch.Tensor | None = None  # the same sketch, where it was drawn at the clip's own size
 
 
 def _tensor(rows: Iterable[np.ndarray | bool]) -> torch.Tensor:
@@ -32,21 +41,26 @@ def _tensor(rows: Iterable[np.ndarray | bool]) -> torch.Tensor:
 class Guide:
     normalisers: dict[str, Normaliser]  # by projection: `action`, or `policy2vec/<policy>`
     sketcher: Sketcher | None
+    vae: AutoencoderKLWan | None = None  # which the sketcher needs, to be of use to Wan
 
     @torch.no_grad()
-    def __call__(self, signals: list[Signal], scene: dict[str, torch.Tensor]) -> tuple[Signals, torch.Tensor | None]:
-        """What a wiring takes: each projection's signals, and the sketches. Both are zero where no signal is given."""
-        steps = 4 * (scene["start"].shape[2] - 1)
+    def __call__(self, signals: list[Signal], scene: dict[str, torch.Tensor]) -> Guidance:
+        frames = 4 * scene["start"].shape[2] - 3
         batched = []
         for name, normaliser in sorted(self.normalisers.items()):
             own = [signal if signal and signal[0] == name else None for signal in signals]
-            rows = (normaliser.standard(each[1]) if each else np.zeros((steps, len(normaliser.mean))) for each in own)
+            rows = (normaliser.standard(each[1]) if each else np.zeros((frames, len(normaliser.mean))) for each in own)
             batched.append((_tensor(rows), _tensor(map(bool, own))))
         if self.sketcher is None:
-            return batched, None
-        still = np.zeros((steps, self.sketcher.points.in_features))
+            return Guidance(batched)
+        still = np.zeros((frames, self.sketcher.points.line.in_features))
         motion = _tensor(self.normalisers[each[0]].motion(each[1]) if each else still for each in signals)
-        return batched, self.sketcher(motion, scene) * _tensor(map(bool, signals)).view(-1, 1, 1, 1, 1)
+        size = frames, *(8 * each for each in scene["start"].shape[3:])
+        pixels, given = self.sketcher.video(motion, scene["frame"]), _tensor(map(bool, signals)).view(-1, 1, 1, 1, 1)
+        if pixels.shape[2:] == size:
+            return Guidance(batched, encode_pixels(self.vae, pixels) * given, pixels * given)
+        enlarged = torch.nn.functional.interpolate(pixels, size, mode="trilinear")
+        return Guidance(batched, encode_pixels(self.vae, enlarged) * given)
 
     def save(self, folder: Path) -> None:
         parts = {
@@ -56,32 +70,21 @@ class Guide:
         write_tensors(folder / "sketcher.safetensors", self.sketcher.state_dict() if self.sketcher else {})
 
     @classmethod
-    def load(cls, folder: Path) -> "Guide":
+    def load(cls, folder: Path, vae: AutoencoderKLWan) -> "Guide":
         parts: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
         for label, array in read_arrays(folder / "normalisers.safetensors").items():
             name, part = label.split(":")
             parts[name][part] = array
         sketcher = None
         if weights := load_file(folder / "sketcher.safetensors"):
-            sizes = weights["points.weight"].shape[1], len(weights["still.bias"]), *weights["place"].shape[1:3]
-            sketcher = Sketcher(*sizes).to(wan.device())
+            points = Points(weights["points.line.weight"].shape[1], views(weights["place"]))
+            sketcher = Sketcher(points, *weights["place"].shape[1:3]).to(wan.device())
             sketcher.load_state_dict(weights)
-        return cls({name: Normaliser(**each) for name, each in parts.items()}, sketcher)
-
-
-def _fit_sketcher(clips: list[TrainingClip], motion: torch.Tensor, steps: int, progress: Iterable[int]) -> Sketcher:
-    _, channels, _, rows, columns = read_batch([clips[0].encodings])["video"].shape
-    sketcher = Sketcher(motion.shape[2], channels, rows, columns).to(wan.device())
-    optimiser = Muon(sketcher, 1e-2, steps, weight_decay=0.1)
-    for _ in progress:
-        chosen = torch.randint(len(clips), (BATCH,))
-        scene = read_batch([clips[index].encodings[:1] for index in chosen])
-        optimiser.step((sketcher(motion[chosen], scene) - scene["video"]).square().mean())
-    return sketcher
+        return cls({name: Normaliser(**each) for name, each in parts.items()}, sketcher, vae)
 
 
 def fit(clips: list[TrainingClip], projections: list[str], steps: int, progress: Iterable[int], seed: int) -> Guide:
-    """With no `steps`, there is no sketcher. It learns from the recorded actions, which every clip has."""
+    """With no `steps`, there is no sketcher."""
     recorded = [clip.signal("action") for clip in clips]
     actions = fit_actions(recorded)
     normalisers = dict.fromkeys(projections, actions)
@@ -92,4 +95,4 @@ def fit(clips: list[TrainingClip], projections: list[str], steps: int, progress:
         normalisers[name] = fit_latents(list(by_checkpoint.values()), actions)
     torch.manual_seed(seed)
     motion = _tensor(map(actions.standard, recorded))
-    return Guide(normalisers, _fit_sketcher(clips, motion, steps, progress) if steps else None)
+    return Guide(normalisers, sketch_training.train(clips, motion, steps, progress) if steps else None)

@@ -51,22 +51,32 @@ def write_pipeline(folder: Path, vae: AutoencoderKLWan, instructions: list[str],
     ).save_pretrained(folder)
 
 
-def train_transformer(
-    folder: Path, clips: np.ndarray, instructions: list[str], steps: int, progress: Iterable[int], seed: int
-) -> None:
-    """Train the pipeline in `folder` on (N, T, H, W, 3) uint8 clips, each with its instruction."""
-    vae, encode_text = wan.load_vae(folder), TextEncoder(folder, "fp32")
+def _encoded(vae: AutoencoderKLWan, clips: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
     batches = [clips[index : index + BATCH] for index in range(0, len(clips), BATCH)]
     videos = torch.cat([encode_clips(vae, batch) for batch in batches]).contiguous()
-    starts = torch.cat([encode_starts(vae, batch[:, 0], clips.shape[1]) for batch in batches]).contiguous()
-    texts = {instruction: encode_text(instruction) for instruction in set(instructions)}
+    return videos, torch.cat([encode_starts(vae, batch[:, 0], clips.shape[1]) for batch in batches]).contiguous()
+
+
+def train_transformer(
+    folder: Path,
+    footage: list[np.ndarray],
+    instructions: list[list[str]],
+    steps: int,
+    progress: Iterable[int],
+    seed: int,
+) -> None:
+    """Train the pipeline in `folder` on sets of (N, T, H, W, 3) uint8 clips in turn, each with its instruction."""
+    vae, encode_text = wan.load_vae(folder), TextEncoder(folder, "fp32")
+    encoded = [(*_encoded(vae, clips), own) for clips, own in zip(footage, instructions, strict=True)]
+    texts = {text: encode_text(text) for text in set().union(*instructions)}
 
     torch.manual_seed(seed)
     transformer = wan.load_transformer(folder, "fp32").train()
     optimiser = Muon(transformer, 3e-3, steps, weight_decay=0.05)
-    for _ in progress:
-        chosen = torch.randint(len(clips), (BATCH,))
-        scene = {"start": starts[chosen], "text": torch.stack([texts[instructions[index]] for index in chosen])}
+    for step in progress:
+        videos, starts, own = encoded[step % len(encoded)]
+        chosen = torch.randint(len(videos), (BATCH,))
+        scene = {"start": starts[chosen], "text": torch.stack([texts[own[index]] for index in chosen])}
         clean, sigma = videos[chosen], shifted(torch.rand(BATCH, device=videos.device), 5)
         predict = partial(wan.velocity, transformer, sigma=sigma, scene=scene)
         optimiser.step(flow_loss(predict, clean, torch.randn_like(clean), sigma).mean())

@@ -25,7 +25,7 @@ class Normaliser:
         return (signal - self.mean) / self.scale
 
     def motion(self, signal: np.ndarray) -> np.ndarray:
-        """(frames - 1, width) to (frames - 1, action width)."""
+        """(frames, width) to (frames, action width)."""
         standard = self.standard(signal)
         shares = (_with_one(_outline(standard)) @ self.likeness).clip(1e-6)
         return np.tensordot(shares[0] / shares.sum(), _with_one(standard) @ self.readouts, 1)
@@ -37,7 +37,7 @@ def _with_one(rows: np.ndarray) -> np.ndarray:
 
 def _outline(signal: np.ndarray) -> np.ndarray:
     """One row: the mean of each quarter of the clip."""
-    return signal.reshape(4, -1, signal.shape[1]).mean(1).reshape(1, -1)
+    return signal[1:].reshape(4, -1, signal.shape[1]).mean(1).reshape(1, -1)
 
 
 def _ridge(inputs: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:

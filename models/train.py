@@ -23,6 +23,7 @@ from worldeval.store import atomic, write_json
 
 def build(job: Job, config: dict[str, Any]) -> WorldModel:
     spec = AdapterSpec(**job.settings.model_dump(include={"wiring", "rank", "lora_alpha"}), actions=job.actions)
+    vae = wan.load_vae(job.weights)
     sharded = job.settings.zero_stage == 3
     transformer = (
         zero.load_sharded(job.weights, config) if sharded else wan.load_transformer(job.weights, job.precision)
@@ -31,7 +32,7 @@ def build(job: Job, config: dict[str, Any]) -> WorldModel:
         # ZeRO-3 frees a block's weights after its pass, which the other kind of checkpointing takes for an error.
         transformer.enable_gradient_checkpointing(partial(_checkpointed, reentrant=sharded))
     torch.manual_seed(job.seed)
-    return WorldModel(transformer, spec, Guide.load(job.guide)).train()
+    return WorldModel(transformer, spec, Guide.load(job.guide, vae)).train()
 
 
 def _checkpointed(block: torch.nn.Module, hidden: torch.Tensor, *rest: object, reentrant: bool) -> torch.Tensor:
@@ -43,9 +44,10 @@ def _loss(engine: deepspeed.DeepSpeedEngine, job: Job, draws: list[Draw]) -> tor
     scene = read_batch([draw.clip.encodings for draw in draws])
     clean = scene.pop("video")
     signals = [(draw.projection, draw.clip.signal(draw.projection)) if draw.projection else None for draw in draws]
+    guidance = engine.module.guide(signals, scene)
     sigma = shifted(clean.new_tensor([draw.level for draw in draws]), job.settings.shift)
     noise = noise_like(clean, [draw.noise_seed for draw in draws])
-    losses = flow_loss(lambda noisy: engine(noisy, sigma, scene, signals), clean, noise, sigma)
+    losses = flow_loss(lambda noisy: engine(noisy, sigma, scene, guidance), clean, noise, sigma)
     return (losses * bell(sigma, job.settings.shift) if job.settings.bell_weighting else losses).mean()
 
 

@@ -6,18 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from worldeval.models import wan
-from worldeval.models.autoencoder import encode_clips, encode_starts
-from worldeval.models.encoders import ImageEncoder, TextEncoder
+from worldeval.models.autoencoder import encode_clips
+from worldeval.models.encoders import StartEncoder, TextEncoder
 from worldeval.models.inputs import write_tensors
+from worldeval.models.roughen import roughened
 from worldeval.models.sketch import thumbnails
 from worldeval.progress import counted
 from worldeval.records import Episode
-from worldeval.store import key
+from worldeval.store import key, seed_from
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import batches, stage
 
-VERSION = 1
+VERSION = 2
 BATCH_PIXELS = 2_000_000  # small clips are encoded many at a time, and large ones alone
 
 
@@ -45,15 +46,16 @@ def _pictures(run: Run, data: Data, wanted: dict[Path, tuple[Episode, np.ndarray
     if not missing:
         return
     cutter, vae = data.cutter, wan.load_vae(run.weights)
-    encode_images = ImageEncoder(run.weights) if wan.has_image_branch(run.weights) else None
+    encode_starts = StartEncoder(run.weights, run.config.model.precision, vae)
     size = max(1, BATCH_PIXELS // (cutter.frames * cutter.height * cutter.width * len(cutter.cameras)))
     for paths in batches(missing, size, doing):
         clips = np.stack([cutter.pixels(*wanted[path]) for path in paths])
-        tensors = {"start": encode_starts(vae, clips[:, 0], cutter.frames), "frame": thumbnails(clips[:, 0])}
+        firsts = clips[:, 0].copy()
+        if later := [row for row, path in enumerate(paths) if cutter.chained and wanted[path][1][0] > 0]:
+            firsts[later] = roughened(vae, firsts[later], [seed_from(paths[row].stem) for row in later])
+        tensors = encode_starts(firsts, cutter.frames)
         if clips.shape[1] > 1:
-            tensors["video"] = encode_clips(vae, clips)
-        if encode_images:
-            tensors["image"] = encode_images(clips[:, 0]).to(wan.dtype(run.config.model.precision))
+            tensors |= {"video": encode_clips(vae, clips), "frames": thumbnails(clips)}
         for row, path in enumerate(paths):
             write_tensors(path, {name: tensor[row] for name, tensor in tensors.items()})
 
@@ -64,7 +66,7 @@ def encode(run: Run, data: Data) -> Encodings:
     encoders = key(run.weights_digest("vae", "image_encoder", "image_processor"), run.config.model.precision)
 
     def path(episode: Episode, indices: np.ndarray) -> Path:
-        shape = cutter.cameras, cutter.height, cutter.width, cutter.frames
+        shape = cutter.cameras, cutter.height, cutter.width, cutter.frames, cutter.chained
         return run.store.path("clips", key(VERSION, encoders, episode.digest, shape, indices.tolist()))
 
     first = np.array([0])

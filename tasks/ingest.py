@@ -1,19 +1,23 @@
 """Ingest: from datasets and checkpoint folders to versioned episodes, scenes and checkpoints."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from worldeval.config import ActionsConfig, Config
-from worldeval.datasets import guard, holdout, meaning, sources, versioning
+from worldeval.config import ActionsConfig, Config, Mode
+from worldeval.datasets import guard, holdout, meaning, photographs, sources, versioning
+from worldeval.datasets.body import Body
 from worldeval.datasets.clips import Cutter
 from worldeval.errors import WorldEvalError
 from worldeval.policies import checkpoints
+from worldeval.policies.client import Facts
 from worldeval.progress import counted, say
 from worldeval.records import Checkpoint, Episode, Skipped
 from worldeval.store import key, read_json, write_json
+from worldeval.tasks import mode
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
 
@@ -30,26 +34,55 @@ class Data:
     versions: list[versioning.Version]
     checkpoints: list[Checkpoint]
     unfinished: list[Skipped]  # checkpoints
+    horizons: dict[str, float] = field(default_factory=dict)  # seconds, by task; only closed loop has them
 
     @property
     def tasks(self) -> list[str]:
         return sorted({scene.task for scene in self.scenes})
 
+    @property
+    def mode(self) -> Mode:
+        return "closed_loop" if self.horizons else "replay"
 
-def divide(config: Config, by_use: ByUse) -> tuple[list[Episode], list[Episode], Cutter]:
+    @cached_property
+    def showable(self) -> list[Episode]:
+        """The training episodes that a policy can be shown if it can be shown the scenes."""
+        rates, cameras = (
+            {each.fps for each in self.scenes},
+            set.intersection(*(set(each.cameras) for each in self.scenes)),
+        )
+        return [each for each in self.training if each.fps in rates and cameras <= set(each.cameras)]
+
+    @cached_property
+    def recordings(self) -> list[Episode]:
+        """To try a policy on: the scenes, unless all are photographs."""
+        if found := [each for each in self.scenes if not each.is_photograph] or self.showable:
+            return found
+        raise WorldEvalError("No training episode has the photographs' rate and all their cameras. Record some.")
+
+    @cached_property
+    def bodies(self) -> dict[float, Body]:
+        """By rate."""
+        episodes = [*sorted(self.training, key=lambda each: each.digest), *self.scenes]
+        return {fps: Body.fitting(scene, episodes) for fps, scene in {each.fps: each for each in self.scenes}.items()}
+
+
+def divide(config: Config, by_use: ByUse, policies: list[Facts]) -> Data:
     """Scenes, training episodes and how to cut them."""
     scenes, training = holdout.split(by_use, config.scenes_per_task)
     name, count = Counter(scene.name for scene in scenes).most_common(1)[0]
     if count > 1:
-        raise WorldEvalError(f"Two scenes are named {name}. Give their datasets' folders different names.")
-    return scenes, training, Cutter.fitting(config.clip, scenes)
+        raise WorldEvalError(f"Two scenes are named {name}. Give them, or their datasets' folders, different names.")
+    scenes = photographs.as_if_recorded(scenes, training)
+    cutter, horizons = mode.choose(config, scenes, training, policies)
+    return Data(scenes, training, cutter, meaning.declared([*scenes, *training]), [], [], [], [], horizons)
 
 
-def _fault(run: Run, episode: Episode, cutter: Cutter) -> str | None:
+def _fault(run: Run, episode: Episode, cutter: Cutter, clips: np.ndarray) -> str | None:
     """Decode the frames that the run will need, once, so that a bad episode is skipped and does not stop it later."""
     if missing := [camera for camera in cutter.cameras if camera not in episode.cameras]:
         return f"it has no camera {missing[0]}; `cameras` renames a dataset's"
-    indices = np.union1d(cutter.windows(episode), [episode.frames - 1]).tolist()
+    indices = np.union1d(clips, [episode.frames - 1]).tolist()
     sound = run.store.path("decoded", key(episode.digest, cutter.cameras, indices), ".json")
     try:
         if (failed := run.store.path("suspects", episode.digest, ".json")).exists():
@@ -70,20 +103,20 @@ def suspect(run: Run, error: guard.UnreadableError) -> WorldEvalError:
     return WorldEvalError(f"An episode is damaged: {error}. Run again, and it is named and skipped.")
 
 
-def _sound(run: Run, by_use: ByUse, skipped: list[Skipped]) -> tuple[list[Episode], list[Episode], Cutter]:
+def _sound(run: Run, by_use: ByUse, policies: list[Facts], skipped: list[Skipped]) -> Data:
     """Losing a scene changes which episodes are scenes, so divide again until every one that is used is sound."""
-    scenes, training, cutter = divide(run.config, by_use)
-    used = [*scenes, *training]
-    faults = {each.digest: _fault(run, each, cutter) for each in counted(used, len(used), "Checking episodes")}
-    if not any(faults.values()):
-        return scenes, training, cutter
-    for episode in used:
-        if fault := faults[episode.digest]:
+    data = divide(run.config, by_use, policies)
+    cutter, unsound = data.cutter, set()
+    used = [*((each, cutter.segments) for each in data.scenes), *((each, cutter.windows) for each in data.training)]
+    for episode, cut in counted(used, len(used), "Checking episodes"):
+        if fault := _fault(run, episode, cutter, cut(episode)):
+            unsound.add(episode.digest)
             skipped.append(Skipped(episode.name, fault))
             say(f"Skipped {episode.name}: {fault}")
-    return _sound(
-        run, {use: [each for each in own if not faults.get(each.digest)] for use, own in by_use.items()}, skipped
-    )
+    if not unsound:
+        return data
+    rest = {use: [each for each in own if each.digest not in unsound] for use, own in by_use.items()}
+    return _sound(run, rest, policies, skipped)
 
 
 def _note_version(run: Run, version: versioning.Version) -> None:
@@ -112,8 +145,8 @@ def ingest(run: Run) -> Data:
     for version in versions.values():
         _note_version(run, version)
 
-    scenes, training, cutter = _sound(run, by_use, skipped)
-    actions = meaning.declared([*scenes, *training])
-    data = Data(scenes, training, cutter, actions, skipped, list(versions.values()), found, unfinished)
-    say(f"{len(found)} checkpoints, {len(scenes)} scenes of {len(data.tasks)} tasks, {len(training)} training episodes")
-    return data
+    policies = [] if run.config.mode == "replay" else mode.interview(run.config, found, run.store)
+    data = _sound(run, by_use, policies, skipped)
+    counts = f"{len(found)} checkpoints, {len(data.scenes)} scenes of {len(data.tasks)} tasks"
+    say(f"{counts}, {len(data.training)} training episodes; {data.mode.replace('_', ' ')}")
+    return replace(data, skipped=skipped, versions=list(versions.values()), checkpoints=found, unfinished=unfinished)

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from worldeval import datasets
-from worldeval.config import PretrainConfig
+from worldeval.config import Footage, PretrainConfig
 from worldeval.datasets.clips import Cutter
 from worldeval.errors import WorldEvalError
 from worldeval.models import wan
@@ -20,28 +21,36 @@ from worldeval.tasks.stage import stage
 VERSION = 1
 
 
+def _clips(footage: Footage) -> tuple[np.ndarray, list[str]]:
+    """Clips of one shape, and their instructions."""
+    if min(footage.clip.height, footage.clip.width) < CROP:
+        raise WorldEvalError(f"Pretraining needs clip.height and clip.width of at least {CROP}.")
+    found = (each for data in footage.data if data.use != "scenes" for each in datasets.read(data).episodes)
+    episodes = [replace(each, digest=each.name) for each in found]  # which decides where its clips start
+    cutter = Cutter.fitting(footage.clip, episodes)
+    windows = [(episode, window) for episode in episodes for window in cutter.windows(episode)]
+    clips = np.stack([cutter.pixels(*each) for each in counted(windows, len(windows), "Reading clips")])
+    return clips, [episode.instruction for episode, _ in windows]
+
+
 @stage
 def pretrain_pipeline(config: PretrainConfig) -> Path:
     if config.output.exists():
         raise WorldEvalError(f"{config.output} exists already. Move it away, or change `output`.")
-    if min(config.clip.height, config.clip.width) < CROP:
-        raise WorldEvalError(f"Pretraining needs clip.height and clip.width of at least {CROP}.")
-    episodes = [episode for data in config.data if data.use != "scenes" for episode in datasets.read(data).episodes]
-    cutter = Cutter.fitting(config.clip, episodes)
-    clips = np.stack([cutter.clip(episode) for episode in counted(episodes, len(episodes), "Reading episodes")])
-    instructions = [episode.instruction for episode in episodes]
+    clips, instructions = map(list, zip(*map(_clips, config.footage), strict=True))
 
     def progress(steps: int, doing: str) -> Iterator[int]:
         return counted(range(steps), steps, doing)
 
-    name = key(VERSION, hashlib.sha256(clips.data).hexdigest(), clips.shape, config.vae_steps, config.seed)
+    content = [(hashlib.sha256(each.data).hexdigest(), each.shape) for each in clips]
+    name = key(VERSION, content, config.vae_steps, config.seed)
     kept = Store(config.state / "store").path("vaes", name, "")
     if not kept.exists():
         with atomic(kept) as folder:
             vae = train_vae(clips, config.vae_steps, progress(config.vae_steps, "Training the VAE"), config.seed)
             wan.contiguous(vae).save_pretrained(folder / "vae")
     with atomic(config.output) as folder:
-        write_pipeline(folder, wan.load_vae(kept), instructions, config.seed)
+        write_pipeline(folder, wan.load_vae(kept), [text for own in instructions for text in own], config.seed)
         steps = config.transformer_steps
         train_transformer(folder, clips, instructions, steps, progress(steps, "Training the transformer"), config.seed)
     return config.output

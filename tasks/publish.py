@@ -22,11 +22,13 @@ def _summary(run: Run, data: Data, refused: list[Skipped], adapter: Path, evalua
     return {
         "format_version": 1,
         "signal": run.config.signal,
-        "mode": "replay",
+        "mode": data.mode,
+        "horizon_seconds": data.horizons or None,
+        "cameras": data.cutter.cameras,
         "model": run.config.model.weights,
         "adapter": adapter.name,
         "judge": {
-            "models": sorted({trial.verdict.judge for trial in evaluation.trials}),
+            "models": sorted({trial.verdict.judge for trial in evaluation.trials} - {""}),
             "accuracy": evaluation.judge_accuracy,
         },
         "data": [
@@ -49,7 +51,7 @@ def _summary(run: Run, data: Data, refused: list[Skipped], adapter: Path, evalua
 @stage
 def publish(run: Run, data: Data, refused: list[Skipped], adapter: Path, evaluation: Evaluation) -> Path:
     """The folder of the results. It appears whole, and only then does `results/latest` move to it."""
-    name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{run.config.signal}-{uuid.uuid4().hex[:4]}"
+    name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{data.mode}-{run.config.signal}-{uuid.uuid4().hex[:4]}"
     results = run.config.root / "results" / name
     summary = _summary(run, data, refused, adapter, evaluation)
     with atomic(results) as folder:

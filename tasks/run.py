@@ -28,9 +28,9 @@ class Run:
 
 
 @contextmanager
-def open_run(config: Path, signal: str | None = None) -> Iterator[Run]:
+def open_run(config: Path, **overrides: str | None) -> Iterator[Run]:
     """Runs of one project take turns, because two would train the same adapter into the same folder."""
-    run = Run(load(config, Config, signal=signal))
+    run = Run(load(config, Config, **overrides))
     lock = FileLock(run.config.state / "run.lock")
     try:
         lock.acquire(blocking=False)

@@ -44,6 +44,10 @@ def read_real_results(run: Run, data: Data) -> RealResults:
     return RealResults({cells[entry]: result for entry, result in found.items()}, list(map(str, unmatched)))
 
 
+def _spaced(frames: np.ndarray) -> np.ndarray:
+    return frames[video.evenly(len(frames), FRECHET_FRAMES + 1)[1:]]
+
+
 def _distances(run: Run, data: Data, cells: dict[Cell, list[Rollout]]) -> tuple[str | None, dict[Cell, float]]:
     """The name of the Frechet distance, and its value between each cell's videos and its scenes' recordings."""
     settings, cutter = run.config.score, data.cutter
@@ -54,21 +58,24 @@ def _distances(run: Run, data: Data, cells: dict[Cell, list[Rollout]]) -> tuple[
     except OSError as error:  # the ranking does not depend on it
         say(f"There is no Frechet distance, because the weights of {settings.features} cannot be had: {error}")
         return None, {}
-    frames = np.linspace(0, cutter.frames - 1, FRECHET_FRAMES + 1, dtype=int)[1:]
+    scenes = {
+        task: [each for each in data.scenes if each.task == task and not each.is_photograph] for task in data.tasks
+    }
 
     @cache
     def recorded(task: str) -> np.ndarray:
-        scenes = (scene for scene in data.scenes if scene.task == task)
-        return features(np.vstack([cutter.pixels(scene, cutter.windows(scene)[0, frames]) for scene in scenes]))
+        frames = (_spaced(np.r_[0, cutter.segments(each)[:, 1:].ravel()]) for each in scenes[task])
+        return features(np.vstack(list(map(cutter.pixels, scenes[task], frames))))
 
     network = key(VERSION, settings.features, plugins.code(settings.features, run.config.root))
     paths = {
         cell: run.store.path("distances", key(network, [each.video.stem for each in own]), ".json")
         for cell, own in cells.items()
+        if scenes[cell[1]]
     }
     missing = [cell for cell, path in paths.items() if run.store.needs("score", path)]
     for cell in counted(missing, len(missing), "Measuring Frechet distances"):
-        generated = features(np.vstack([video.read(each.video)[frames] for each in cells[cell]]))
+        generated = features(np.vstack([_spaced(video.read(each.video)) for each in cells[cell]]))
         write_json(paths[cell], frechet.distance(generated, recorded(cell[1])))
     return features.name, {cell: read_json(path) for cell, path in paths.items()}
 
@@ -95,6 +102,7 @@ def score(
     for (checkpoint, task), own in cells.items():
         outcomes: list[str] = [each.verdict.outcome for each in own]
         credits = [each.verdict.credit for each in own if each.verdict.credit is not None]
+        decayed = sum(each.verdict.decayed for each in own)
         result = real.cells.get((checkpoint, task))
         scores.append(
             Score(
@@ -103,11 +111,12 @@ def score(
                 task,
                 len(outcomes),
                 outcomes.count("unscored"),
-                *rate(outcomes),
+                *rate(outcomes, decayed),
                 real_success_rate=result.rate if result else None,
                 in_training_pool=checkpoint in pool,
                 frechet=distances.get((checkpoint, task)),
-                credit=float(np.mean(credits)) if credits else None,
+                credit=sum(credits) / (len(credits) + decayed) if credits else None,
+                decayed=decayed,
             )
         )
     comparison = agreement.compare(

@@ -1,11 +1,14 @@
 """Verify: a verdict on every video."""
 
 from collections.abc import Callable
+from pathlib import Path
 
-from worldeval import plugins
+import numpy as np
+
+from worldeval import plugins, video
 from worldeval.config import Criteria
 from worldeval.errors import WorldEvalError
-from worldeval.judges import JUDGES, Brief, Judge, Question
+from worldeval.judges import JUDGES, Brief, Judge, Question, decay
 from worldeval.progress import counted
 from worldeval.records import Rollout, Verdict
 from worldeval.store import key, read_json, write_json
@@ -14,6 +17,7 @@ from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
 
 VERSION = 1
+DECAY_SAMPLE = 100  # training episodes, which show how much a sound video changes
 
 
 def build_judge(run: Run, read_data: Callable[[], Data]) -> Judge:
@@ -50,10 +54,31 @@ def verdicts_on(run: Run, judge: Judge, questions: list[Question], contents: lis
     return [verdicts[question] for question in questions]
 
 
+def _decayed(run: Run, data: Data, videos: list[Path]) -> dict[Path, Verdict]:
+    cutter, some = data.cutter, sorted(data.training, key=lambda each: each.digest)[:DECAY_SAMPLE]
+    cameras = len(cutter.cameras)
+    limits = run.store.path("decay", key(VERSION, cutter, [each.digest for each in some]), ".json")
+    if run.store.needs("verify", limits):
+        write_json(limits, decay.limits([decay.changes(cutter.glimpses(each, 16), cameras) for each in some]).tolist())
+    most, found = np.array(read_json(limits)), {}
+    for path in counted(videos, len(videos), "Looking for decay"):
+        if run.store.needs("verify", changes := run.store.path("decay", key(VERSION, path.stem), ".json")):
+            write_json(changes, decay.changes(video.each_frame(path), cameras).tolist())
+        if sign := decay.sign(np.array(read_json(changes)), most, cutter.cameras):
+            found[path] = Verdict("unscored", sign, "", decayed=True)
+    return found
+
+
 @stage
-def verify(run: Run, judge: Judge, rollouts: list[Rollout]) -> list[Verdict]:
-    criteria, scenes = run.config.judge.tasks, [(each.video, each.scene) for each in rollouts]
+def verify(run: Run, data: Data, judge: Judge, rollouts: list[Rollout]) -> list[Verdict]:
+    """The judge is not shown a video that decayed, since it would give an answer all the same."""
+    verdicts = _decayed(run, data, [each.video for each in rollouts]) if data.cutter.chained else {}
+    criteria, sound = (
+        run.config.judge.tasks,
+        [(each.video, each.scene) for each in rollouts if each.video not in verdicts],
+    )
     questions = [
-        Question(path, each.task, each.instruction, criteria.get(each.task, Criteria())) for path, each in scenes
+        Question(path, each.task, each.instruction, criteria.get(each.task, Criteria())) for path, each in sound
     ]
-    return verdicts_on(run, judge, questions, [each.video.stem for each in rollouts])
+    judged = iter(verdicts_on(run, judge, questions, [each.video.stem for each in questions]))
+    return [verdicts.get(each.video) or next(judged) for each in rollouts]

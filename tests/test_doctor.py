@@ -1,13 +1,17 @@
 import json
 
 import pytest
+import torch
 import yaml
+from diffusers import WanTransformer3DModel
 from recordings import write_aloha
 
 from worldeval.config import Config, load
 from worldeval.errors import WorldEvalError
+from worldeval.lab.cost import pass_flops
 from worldeval.lab.doctor import Doctor
 from worldeval.lab.init import init
+from worldeval.presets import WAN_14B
 
 POLICY = {"name": "own", "checkpoints": "run", "loader": "own:Steady"}
 
@@ -35,7 +39,10 @@ def faults(root, **settings):
 def test_a_sound_project_passes_and_is_left_as_it_was(cli, root):
     config, before = configured(root), {*root.iterdir(), root / ".worldeval"}
     findings = json.loads(cli("doctor", config, "--json", check=True).stdout)
-    assert [each["check"] for each in findings] == ["data", "policy own", "weights", "gpu", "disk", "judge"]
+    assert [each["check"] for each in findings] == ["data", "policy own", "weights", "gpu", "disk", "cost", "judge"]
+    # Four scenes of nine steps, in chunks of four.
+    assert "Closed loop, which a run uses: 12 policy queries, 12 clips of 5 frames" in findings[5]["detail"]
+    assert "Replay: 12 policy queries, 4 clips of 13 frames" in findings[5]["detail"]
     assert set(root.iterdir()) == before
 
 
@@ -45,6 +52,8 @@ def test_a_sound_project_passes_and_is_left_as_it_was(cli, root):
         ({"clip": {"cameras": ["cam_high"]}}, "data", "cam_high, and data/episode"),
         ({"policies": [POLICY | {"cameras": {"top": "wrist"}}]}, "policy own", "needs the camera wrist"),
         ({"policies": [POLICY | {"checkpoints": "other"}]}, "policy own", "width 1, and the data's 2"),
+        ({"policies": [POLICY | {"python": "absent"}]}, "policy own", "Fix its `python`"),
+        ({"horizon_seconds": {"pock": 1}}, "data", "names 'pock'"),
         ({"judge": {"name": "gemini"}}, "judge", "GEMINI_API_KEY"),
         ({"model": {"weights": "./no/such/folder"}}, "weights", "not a folder"),
         ({"clip": {"per_episode": 10**10}}, "disk", "Free some"),
@@ -59,6 +68,13 @@ def test_a_dead_model_name_is_found(root, service, name):
     judge = {"name": name, "base_url": service.url}
     assert not faults(root, judge=judge | {"model": "current"})
     assert "judge." in faults(root, judge=judge | {"model": "retired"})["judge"]
+
+
+def test_the_cost_of_a_pass_is_the_published_one_at_14b(shared):
+    shape = json.loads((shared / "wan_configs.json").read_text())[WAN_14B]["transformer"]
+    with torch.device("meta"):
+        shape = WanTransformer3DModel.from_config(shape).config
+    assert pass_flops(shape, 18_900) == pytest.approx(760e12, rel=0.02)
 
 
 def test_init_keeps_odd_names_as_text_and_overwrites_nothing(root):

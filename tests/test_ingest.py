@@ -104,7 +104,7 @@ def test_formats_mix_in_one_project_once_their_cameras_share_a_name(root):
     more = {"path": "more", "use": "training"}
     assert "has no camera top" in ingested(root, {"path": "data"}, more).skipped[0].reason
     data = ingested(root, {"path": "data"}, more | {"cameras": {"top": "observation.images.overhead"}})
-    assert {each.fps for each in data.training} == {10, 50} and data.cutter.clip(data.training[-1]).any()
+    assert {each.fps for each in data.training} == {10, 50} and data.cutter.glimpses(data.training[-1], 3).any()
 
 
 def test_datasets_whose_actions_differ_do_not_mix(root):

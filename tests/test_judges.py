@@ -32,7 +32,7 @@ def ask(request, service, tmp_path):
             SimpleNamespace(video=path, scene=SimpleNamespace(task="cup", instruction=each)) for each in instructions
         ]
         run = SimpleNamespace(config=SimpleNamespace(judge=config, root=tmp_path), store=Store(tmp_path / "store"))
-        return verify(run, build_judge(run, None), rollouts)
+        return verify(run, SimpleNamespace(cutter=SimpleNamespace(chained=False)), build_judge(run, None), rollouts)
 
     return run
 
@@ -72,6 +72,13 @@ def test_an_endpoint_is_shown_the_first_and_last_frames_and_only_the_key_meant_f
     pictures = [base64.b64decode(part["image_url"]["url"].split(",")[1]) for part in parts(service.requests[0])[:-2]]
     assert_frames(np.stack(list(map(video.decode_jpeg, pictures))), [0, 4, 8])
     assert [request["authorization"] for request in service.requests] == ["Bearer none", "Bearer secret"]
+
+
+@pytest.mark.parametrize("ask", ["openai"], indirect=True)
+def test_an_endpoint_is_shown_more_of_a_long_video(ask, service):
+    ask("yes")
+    ask("no", fps=0.25)
+    assert [len(parts(request)) - 2 for request in service.requests] == [8, 9]
 
 
 def test_a_majority_of_all_the_votes_decides(ask, service):
@@ -127,7 +134,7 @@ def test_the_classifier_learns_to_judge_videos_that_it_has_not_seen(tmp_path):
     given, unseen = brief(tmp_path, labelled(tmp_path, "attempts", 200)), labelled(tmp_path, "unseen", 40)
     questions = [Question(tmp_path / f"{each.name}.mp4", each.task, each.instruction) for each in unseen]
     for question, episode in zip(questions, unseen, strict=True):
-        video.write(question.video, given.cutter.clip(episode), 5)
+        video.write(question.video, given.cutter.glimpses(episode, 13), 5)
     judge = Classifier(JudgeConfig(steps=400), lambda: given)
     right = [(said.outcome == "success") == each.success for said, each in zip(judge(questions), unseen, strict=True)]
     assert sum(right) / len(right) >= 0.9 and judge.accuracy() >= 0.85

@@ -10,6 +10,7 @@ import pytest
 from recordings import episodes
 from safetensors.numpy import load_file, save_file
 
+from worldeval import video
 from worldeval.config import PolicyConfig
 from worldeval.errors import CheckpointError
 from worldeval.policies.client import connect
@@ -105,10 +106,13 @@ def first_day(cli, root, dataset, checkpoints):
     return read_json(root / "results/latest/summary.json")
 
 
-def test_droid_runs_from_init_to_a_report_that_is_not_trusted(cli, act, droid, tmp_path):
+def test_droid_runs_closed_loop_on_three_cameras_from_init_to_a_report(cli, act, droid, tmp_path):
     summary = first_day(cli, tmp_path, droid, act.parents[2])
-    found = [(each["checkpoint"], each["trials"], each["unscored"]) for each in summary["scores"]]
+    found = [(each["checkpoint"], each["trials"], each["unscored"] - each["decayed"]) for each in summary["scores"]]
     assert found == [("000001", 8, 0), ("000002", 8, 0)]
+    assert (summary["mode"], summary["cameras"]) == ("closed_loop", ["exterior_1", "exterior_2", "wrist"])
+    frames, _, width, _ = video.read(next(tmp_path.glob("results/latest/videos/*"))).shape
+    assert frames > 2 * 13 and width == 3 * 64
     (adapter,) = tmp_path.glob(".worldeval/store/adapters/*/*/adapter.json")
     actions = read_json(adapter)["actions"]
     assert actions["declared"]["names"][-1] == "gripper" and actions["rates"] == [5] and len(actions["low"]) == 7

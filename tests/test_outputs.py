@@ -7,6 +7,7 @@ from mlflow import MlflowClient
 
 from worldeval import tracking
 from worldeval.config import Config
+from worldeval.datasets.clips import Cutter
 from worldeval.records import Checkpoint, Episode, Rollout, Skipped, Verdict
 from worldeval.stats import agreement
 from worldeval.stats.evaluation import Evaluation, Trial
@@ -26,12 +27,12 @@ def test_odd_names_reach_the_report_the_table_and_mlflow_as_text(tmp_path):
     config.state.mkdir()
     (video := tmp_path / "clip.mp4").touch()
     scene = Episode(ODD, 5, 5, (), 2, None, instruction=ODD, task=ODD)
-    trial = Trial(Rollout(Checkpoint("act", ODD, Path(), ""), scene, (), (), video), Verdict("success", ODD, ODD), 1)
+    trial = Trial(Rollout(Checkpoint("act", ODD, Path(), ""), scene, video), Verdict("success", ODD, ODD), 1)
     scores = [Score("act", ODD, task, 1, 0, 1.0, 0.2, 1.0, 1.0, False, None) for task in (ODD, f"{ODD}!")]
     evaluation = Evaluation(
         [trial], scores, agreement.compare([(ODD, 1, 1)]), Trust("unchecked", []), None, None, [ODD]
     )
-    data = Data([scene], [], None, None, [Skipped(ODD, ODD)], [], [], [])
+    data = Data([scene], [], Cutter((ODD,), 16, 16, 5, 1, 1), None, [Skipped(ODD, ODD)], [], [], [])
 
     results = publish(Run(config), data, [Skipped(ODD, ODD)], Path("adapter"), evaluation)
     page = (results / "report.html").read_text(encoding="utf-8")

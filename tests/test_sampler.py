@@ -9,44 +9,47 @@ from PIL import Image
 from worldeval.config import Config, GenerateConfig
 from worldeval.models import wan
 from worldeval.models.adapter import AdapterSpec, WorldModel
-from worldeval.models.autoencoder import encode_starts
-from worldeval.models.encoders import ImageEncoder, TextEncoder
+from worldeval.models.autoencoder import decode, encode_clips, to_pixels
+from worldeval.models.encoders import StartEncoder, TextEncoder
 from worldeval.models.guide import Guide
-from worldeval.models.inputs import noise_like
+from worldeval.models.inputs import noise_like, write_tensors
+from worldeval.models.points import Points
 from worldeval.models.sampler import Sampler
 from worldeval.models.signals import fit_actions
-from worldeval.models.sketch import Sketcher, thumbnails
+from worldeval.models.sketch import Sketcher
 from worldeval.models.weights import MINI
 
 FRAMES = 9
 IMAGES = np.random.default_rng(0).integers(256, size=(3, 32, 48, 3), dtype=np.uint8)
-ACTIONS = np.random.default_rng(1).normal(size=(3, 1, 2)) + np.linspace(0, 1, FRAMES - 1)[:, None]
+ACTIONS = np.random.default_rng(1).normal(size=(3, 1, 2)) + np.linspace(0, 1, FRAMES)[:, None]
 
 
 def sampler(weights, folder, wiring="frames", trained=False, **settings):
-    sketcher = Sketcher(2, 16, 4, 6) if wiring == "frames" else None
-    spec, guide = AdapterSpec(wiring=wiring, rank=4, lora_alpha=8), Guide({"action": fit_actions(ACTIONS)}, sketcher)
+    sketcher = Sketcher(Points(2, 2), 16, 24) if wiring == "frames" else None
+    spec, guide = (
+        AdapterSpec(wiring=wiring, rank=4, lora_alpha=8),
+        Guide({"action": fit_actions(ACTIONS)}, sketcher, wan.load_vae(weights)),
+    )
     model = WorldModel(wan.load_transformer(weights, "fp32"), spec, guide)
     for name, parameter in model.trained().items():
-        if trained or name.startswith("wiring"):
+        if trained or name.startswith(("wiring", "reliance")):
             torch.nn.init.normal_(parameter, std=0.3)
+    if sketcher:  # as it starts, it paints next to nothing
+        sketcher.patch.weight.data *= 100
     model.save(folder / "adapter")
-    return model, Sampler(weights, "fp32", folder / "adapter", GenerateConfig(**settings))
+    write_tensors(folder / "negative", {"text": TextEncoder(weights, "fp32")("blur")})
+    return model, Sampler(weights, "fp32", folder / "adapter", GenerateConfig(**settings), folder / "negative")
 
 
 def scene(weights, images):
-    return {
-        "start": encode_starts(wan.load_vae(weights), images, FRAMES),
-        "text": TextEncoder(weights, "fp32")("place the cup").expand(len(images), -1, -1),
-        "frame": thumbnails(images),
-        "image": ImageEncoder(weights)(images),
-    }
+    text = TextEncoder(weights, "fp32")("place the cup").expand(len(images), -1, -1)
+    return StartEncoder(weights, "fp32", wan.load_vae(weights))(images, FRAMES) | {"text": text}
 
 
 def test_with_no_signal_the_sampler_is_the_stock_pipeline(tiny_wan, tmp_path):
     _, sample = sampler(tiny_wan, tmp_path, steps=4, guidance=5)
     given = scene(tiny_wan, IMAGES[:1])
-    ours = sample(given, [None], [7], TextEncoder(tiny_wan, "fp32")("blur")[None])
+    ours = sample(given, [None], [7])
 
     class PapersSchedule(FlowMatchEulerDiscreteScheduler):
         def set_timesteps(self, steps, device):
@@ -65,8 +68,8 @@ def test_with_no_signal_the_sampler_is_the_stock_pipeline(tiny_wan, tmp_path):
 def test_a_video_depends_on_its_signal_and_not_on_its_batch(tiny_wan, tmp_path, wiring):
     _, sample = sampler(tiny_wan, tmp_path, wiring, steps=2, guidance=1)
     signals = [("action", ACTIONS[0]), None, ("action", ACTIONS[2])]
-    together = sample(scene(tiny_wan, IMAGES), signals, [1, 2, 3], None)
-    alone, other = (sample(scene(tiny_wan, IMAGES[2:]), [signals[row]], [3], None)[0] for row in (2, 0))
+    together = sample(scene(tiny_wan, IMAGES), signals, [1, 2, 3])
+    alone, other = (sample(scene(tiny_wan, IMAGES[2:]), [signals[row]], [3])[0] for row in (2, 0))
     np.testing.assert_allclose(together[2], alone, atol=1)
     assert np.abs(other.astype(int) - alone).max() > 3
 
@@ -74,8 +77,9 @@ def test_a_video_depends_on_its_signal_and_not_on_its_batch(tiny_wan, tmp_path, 
 def test_a_saved_adapter_predicts_what_it_did_before(tiny_wan, tmp_path):
     model, sample = sampler(tiny_wan, tmp_path, trained=True)
     given = scene(tiny_wan, IMAGES[:1])
-    inputs = noise_like(given["start"], [0]), torch.tensor([0.7]), given, [("action", ACTIONS[0])]
-    torch.testing.assert_close(sample.model(*inputs), model(*inputs), atol=1e-3, rtol=1e-3)
+    inputs = noise_like(given["start"], [0]), torch.tensor([0.7]), given
+    after, before = (each(*inputs, each.guide([("action", ACTIONS[0])], given)) for each in (sample.model, model))
+    torch.testing.assert_close(after, before, atol=1e-3, rtol=1e-3)
 
 
 def test_wan_mini_is_small_and_the_stock_pipeline_runs_it():
@@ -96,3 +100,12 @@ def test_the_paper_preset_has_the_papers_lora_at_14b(shared):
     sizes = {name: parameter.numel() for name, parameter in trained.items()}
     assert sum(size for name, size in sizes.items() if "lora" in name) == 76_677_120
     assert sum(size for name, size in sizes.items() if "lora" not in name) == 1025 * 5120 + 5121 * 5120 + 1
+
+
+def test_a_sketch_lends_its_detail_only_where_the_picture_agrees_with_it():
+    vae, clip = wan.load_vae(MINI), np.full((1, 5, 32, 64, 3), 200, np.uint8)
+    latents = encode_clips(vae, clip)
+    sketch = to_pixels(decode(vae, latents))
+    sketch[..., 15:17, 15:17] = sketch[..., 40:] = -1
+    plain, finished = (decode(vae, latents, each)[0, -1, 16].astype(int) for each in (None, sketch))
+    assert finished[16].max() < 40 and np.array_equal(finished[44:], plain[44:])

@@ -59,7 +59,7 @@ def project(root, names, *more_data, **policy):
         (root / "run" / name).mkdir(parents=True)
         (root / "run" / name / "weights").write_text(name)
     policy = {"name": "own", "checkpoints": "run", "loader": "own:Steady"} | policy
-    config = {"data": [{"path": "data"}, *more_data], "policies": [policy], "clip": {"frames": 5}}
+    config = {"data": [{"path": "data"}, *more_data], "policies": [policy], "clip": {"frames": 5}, "mode": "replay"}
     (root / "worldeval.yaml").write_text(yaml.safe_dump(config))
     return Run(load(root / "worldeval.yaml", Config))
 

@@ -6,6 +6,7 @@ import yaml
 from worldeval.datasets.versioning import version
 from worldeval.errors import WorldEvalError
 from worldeval.testbed import project, record, script
+from worldeval.testbed.bussing import record as bussing
 from worldeval.testbed.simulator import play
 
 
@@ -35,3 +36,10 @@ def test_the_demo_writes_into_no_folder_that_is_not_its_own(tmp_path, testbed):
         project.build(tmp_path, 0)
     with pytest.raises(WorldEvalError, match="seed 0"):
         project.build(testbed, 1)
+
+
+def test_the_long_task_needs_four_chunks_and_earns_partial_credit():
+    plays = [bussing.by_script(play) for play in bussing.starts("scenes", 20, 0)]
+    assert {tuple(table.credit for table in play.tables[4::4]) for play in plays} == {(0, 0.5, 0.5, 1, 1, 1)}
+    careless = [bussing.by_script(play, 0.12, 0.15).tables[-1].credit for play in bussing.starts("attempts", 40, 0)]
+    assert {0.25, 0.5} <= set(careless)

@@ -21,16 +21,18 @@ SETTINGS = {"steps": 6, "batch_size": 4, "micro_batch_size": 4, "learning_rate":
 def job(tiny_wan, tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("training"), np.random.default_rng(0)
     torch.manual_seed(0)
-    shapes = {"video": (16, 2, 4, 4), "start": (16, 2, 4, 4), "frame": (3, 16, 16), "image": (17, 8), "text": (512, 32)}
+    shapes = {"video": (16, 2, 4, 4), "start": (16, 2, 4, 4), "image": (17, 8), "text": (512, 32)}
     clips = []
     for number in range(6):
         encodings, signals = folder / f"clip{number}", folder / f"signals{number}"
-        write_tensors(encodings, {name: torch.randn(shape) for name, shape in shapes.items()})
+        frames = torch.randint(256, (5, 32, 32, 3), dtype=torch.uint8)
+        pictures = {"frames": frames, "frame": frames[0].clone()}
+        write_tensors(encodings, {name: torch.randn(shape) for name, shape in shapes.items()} | pictures)
         write_arrays(
             signals,
             {
-                "action": rng.normal(size=(1, 4, 2)),
-                "policy2vec": rng.normal(size=(1, 4, 5)),
+                "action": rng.normal(size=(1, 5, 2)),
+                "policy2vec": rng.normal(size=(1, 5, 5)),
                 "checkpoint": np.array([number % 2]),
             },
         )
@@ -81,7 +83,7 @@ def test_two_ranks_give_one_ranks_adapter_even_when_stopped_and_resumed(job, one
     obstacle.unlink()
     assert not sharded.output.exists() and list(launch(sharded)) == [3, 4, 5, 6]
     assert_same(sharded.output, one_rank)
-    reloaded = WorldModel.load(wan.load_transformer(tiny_wan, "fp32"), sharded.output)
+    reloaded = WorldModel.load(wan.load_transformer(tiny_wan, "fp32"), wan.load_vae(tiny_wan), sharded.output)
     assert sorted(reloaded.guide.normalisers) == sharded.projections
 
 
@@ -89,6 +91,7 @@ def test_bf16_trains_and_loads(job, one_rank, tiny_wan):
     half = job("bf16", "bf16")
     list(launch(half))
     assert read_json(half.output / "losses.json") == pytest.approx(read_json(one_rank / "losses.json"), rel=0.03)
-    model = WorldModel.load(wan.load_transformer(tiny_wan, "bf16"), half.output)
+    model = WorldModel.load(wan.load_transformer(tiny_wan, "bf16"), wan.load_vae(tiny_wan), half.output)
     scene = {name: tensor[None] for name, tensor in load_file(half.clips[0].encodings[0]).items()}
-    assert model(scene["video"], torch.ones(1), scene, [("action", half.clips[0].signal("action"))]).isfinite().all()
+    guidance = model.guide([("action", half.clips[0].signal("action"))], scene)
+    assert model(scene["video"], torch.ones(1), scene, guidance).isfinite().all()

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from worldeval.config import Config, DataConfig, PretrainConfig, Signal, Stage, load
+from worldeval.config import Config, DataConfig, Mode, PretrainConfig, Signal, Stage, load
 from worldeval.errors import WorldEvalError
 from worldeval.progress import say
 from worldeval.report import terminal
@@ -37,14 +37,18 @@ def _prefect() -> AbstractContextManager[None]:
 
 @app.command()
 def demo(
-    workdir: Annotated[Path, typer.Option(help="Where the project is built.")] = Path("demo"),
+    workdir: Annotated[Path | None, typer.Option(help="The project's folder: demo, or demo-closed-loop.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Draws new scenes and trains new policies.")] = 0,
+    closed_loop: Annotated[
+        bool, typer.Option("--closed-loop", help="A long task, and policies that use feedback.")
+    ] = False,
 ) -> None:
-    """Build the simulated testbed as an ordinary project, and evaluate it under both signals."""
+    """Build the simulated testbed as an ordinary project, and evaluate it."""
+    workdir = workdir or Path("demo-closed-loop" if closed_loop else "demo")
     with _prefect():
         from worldeval.flows.demo import demo
 
-        for results in filter(None, demo(workdir, seed)):
+        for results in filter(None, demo(workdir, seed, closed_loop)):
             terminal.show_results(results)
 
 
@@ -104,13 +108,14 @@ def run(
     config: Path,
     until: Annotated[Stage, typer.Option(help="The last stage to run.")] = "publish",
     signal: Annotated[Signal | None, typer.Option(help="Rank by this signal, not the config's.")] = None,
+    mode: Annotated[Mode | None, typer.Option(help="Evaluate in this mode, not the config's.")] = None,
 ) -> None:
     """Run the whole pipeline. Finished work is skipped."""
-    load(config, Config, signal=signal)  # a fault in it shows at once, not after the slow imports
+    load(config, Config, signal=signal, mode=mode)  # a fault in it shows at once, not after the slow imports
     with _prefect():
         from worldeval.flows.evaluate import evaluate
 
-        if results := evaluate(config, signal, until):
+        if results := evaluate(config, signal, until, mode):
             terminal.show_results(results)
 
 

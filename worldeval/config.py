@@ -14,6 +14,7 @@ from worldeval.errors import WorldEvalError
 from worldeval.presets import PRESETS
 
 Signal = Literal["action", "policy2vec"]
+Mode = Literal["closed_loop", "replay"]
 Stage = Literal["ingest", "encode", "train", "generate", "verify", "score", "publish"]
 
 
@@ -94,6 +95,10 @@ class PolicyConfig(Section):
         only: dict[str, tuple[Signal, ...]] = {"openpi": ("action",), "latents": ("policy2vec",)}
         return only.get(self.loader, ("action", "policy2vec"))
 
+    @property
+    def can_be_asked(self) -> bool:
+        return self.loader != "latents"
+
     def identity(self) -> dict[str, Any]:
         return self.model_dump(include={"loader", "options", "cameras", "orientation", "actions", "fps"})
 
@@ -104,11 +109,11 @@ class ModelConfig(Section):
 
 
 class ClipConfig(Section):
-    cameras: tuple[Camera, ...] = ()  # drawn side by side; empty: the dataset's first
+    cameras: tuple[Camera, ...] = ()  # drawn side by side; empty: the policies' in closed loop, or else the first
     height: Annotated[Count, Field(multiple_of=16)] = 480  # pixels, of one camera
     width: Annotated[Count, Field(multiple_of=16)] = 480
     frames: Annotated[int, Field(ge=5)] = 81
-    seconds_per_frame: Positive | None = None  # null: the least at which the longest scene fits
+    seconds_per_frame: Positive | None = None  # null: a clip is one chunk of actions, or in replay the longest scene
     per_episode: Count = 3
 
     @model_validator(mode="after")
@@ -166,7 +171,7 @@ class JudgeConfig(Section):
     steps: Count = 1000  # of the classifier's training
     tasks: dict[str, Criteria] = {}
     votes: Count = 1
-    frames: Annotated[int, Field(ge=2)] = 8  # that an OpenAI-compatible endpoint is shown
+    frames: Annotated[int, Field(ge=2)] | None = None  # that an OpenAI-compatible endpoint is shown
     model: str | None = None
     key_variable: str | None = None  # the environment variable that holds an OpenAI-compatible endpoint's key
     base_url: str | None = None
@@ -198,11 +203,14 @@ class ScoreConfig(Section):
         return self
 
 
+class Footage(Section):
+    data: Annotated[tuple[DataConfig, ...], Field(min_length=1)]
+    clip: ClipConfig
+
+
 class Project(Section):
     root: Path  # the folder of the config file
     seed: Whole = 0
-    data: Annotated[tuple[DataConfig, ...], Field(min_length=1)]
-    clip: ClipConfig
 
     @property
     def state(self) -> Path:
@@ -210,10 +218,12 @@ class Project(Section):
         return self.root / ".worldeval"
 
 
-class Config(Project):
+class Config(Project, Footage):
     preset: str
     policies: Annotated[tuple[PolicyConfig, ...], Field(min_length=1)]
     signal: Signal | Literal["none"] = "action"
+    mode: Mode | None = None  # null: closed loop if every policy can be asked and a task outlasts a chunk
+    horizon_seconds: dict[str, Annotated[Positive, Field(le=3600)]] = {}  # by task, in closed loop
     scenes_per_task: Count = 40
     model: ModelConfig
     train: TrainConfig = TrainConfig()
@@ -248,6 +258,7 @@ class Config(Project):
 
 
 class PretrainConfig(Project):
+    footage: Annotated[tuple[Footage, ...], Field(min_length=1)]  # one for each shape of clip
     output: Located
     vae_steps: Count
     transformer_steps: Count

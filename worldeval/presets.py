@@ -10,6 +10,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "model": {"weights": WAN_14B},
         "signal": "policy2vec",
+        "mode": "replay",
         "train": {"signals": ["policy2vec"], "wiring": "text", "signal_dropout": 0, "decay": False},
         "judge": {"name": "gemini"},
     },
@@ -17,7 +18,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model": {"weights": "wan-mini", "precision": "fp32"},
         "clip": {"height": 64, "width": 64, "frames": 13, "per_episode": 1},
         "train": {
-            "steps": 800,
+            "steps": 400,
             "batch_size": 8,
             "micro_batch_size": 8,
             "learning_rate": 5e-3,

@@ -43,6 +43,7 @@ class Episode:
     instruction: str = ""
     task: str = ""
     success: bool | None = None
+    credit: float | None = None  # the share of the task that was done
     checkpoint: str | None = None  # `<policy>/<checkpoint>`, where a policy produced the episode
     policy_seed: int | None = None  # the noise that a policy is given here
     demonstration: bool = False
@@ -52,6 +53,10 @@ class Episode:
     @property
     def seconds(self) -> float:
         return (self.frames - 1) / self.fps
+
+    @property
+    def is_photograph(self) -> bool:
+        return self.frames == 1
 
     def require(self, cameras: Iterable[str], user: str) -> None:
         if missing := [camera for camera in cameras if camera not in self.cameras]:
@@ -81,22 +86,12 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
-class Segment:
-    """One pass of the world model, driven by one row of a signal file."""
-
-    signal: Path
-    window: int
-
-
-@dataclass(frozen=True)
 class Rollout:
-    """A checkpoint on a scene. Replay has one segment, whose signal is read off the scene's recording."""
+    """A checkpoint on a scene."""
 
     checkpoint: Checkpoint
     scene: Episode
-    cameras: tuple[str, ...]  # side by side in the video
-    segments: tuple[Segment, ...]
-    video: Path
+    video: Path  # with the cameras side by side
 
 
 @dataclass(frozen=True)
@@ -104,4 +99,5 @@ class Verdict:
     outcome: Literal["success", "failure", "unscored"]
     reason: str
     judge: str  # the model that answered
-    credit: float | None = None  # the share of a rubric's steps that were done
+    credit: float | None = None  # the share of the task that was done
+    decayed: bool = False  # it is unscored because its picture decayed

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +21,14 @@ def outcome(text: str) -> bool:
     if word not in OUTCOMES:
         raise ValueError(f"success is {text!r}; write 1 or 0, yes or no, or true or false")
     return OUTCOMES[word]
+
+
+def share(text: str, column: str) -> float:
+    if parts := re.fullmatch(r"(\d*[.,]?\d+(?:[eE][+-]?\d+)?)\s*(%|/\s*[1-9]\d*)?", text):
+        value = float(parts[1].replace(",", ".")) / (100 if parts[2] == "%" else int((parts[2] or "/1")[1:]))
+        if value <= 1:
+            return value
+    raise ValueError(f"{column} is {text!r}; write it from 0 to 1, or like 75% or 30/40")
 
 
 def _rows(text: str, needed: tuple[str, ...]) -> Iterator[tuple[int, Row]]:

@@ -82,7 +82,7 @@ def log_adapter(config: Config, versions: list[Version], adapter: Path) -> None:
 
 def _figures(summary: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], float | None]]:
     yield ("judge_accuracy",), summary["judge"]["accuracy"]
-    yield ("unscored",), sum(score["unscored"] for score in summary["scores"])
+    yield from (((name,), sum(score[name] for score in summary["scores"])) for name in ("unscored", "decayed"))
     yield from (((name,), value) for name, value in summary["agreement"].items())
     for task, figures in summary["agreement_by_task"].items():
         yield from (((name, task), value) for name, value in figures.items())
@@ -91,12 +91,13 @@ def _figures(summary: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], float |
     for each in summary["scores"]:
         cell = each["policy"], each["checkpoint"], each["task"]
         yield ("success_rate", *cell), each["success_rate"]
+        yield ("credit", *cell), each["credit"]
         yield (summary["frechet"], *cell), each["frechet"]
 
 
 def log_evaluation(config: Config, versions: list[Version], summary: dict[str, Any], results: Path) -> None:
     client, experiment = _experiment(config)
-    params = config.model_dump(mode="json", exclude={"root"}) | {"adapter": summary["adapter"]}
+    params = config.model_dump(mode="json", exclude={"root"}) | {name: summary[name] for name in ("adapter", "mode")}
     with _run(client, experiment, results.name, params, versions) as run:
         client.set_tag(run, "trust", summary["trust"]["verdict"])
         client.log_batch(run, [_metric(names, value) for names, value in _figures(summary) if value is not None])

@@ -1,6 +1,8 @@
 """Reading and writing video. Frames are (T, H, W, 3) uint8 RGB."""
 
 from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
@@ -16,20 +18,40 @@ from worldeval.store import atomic
 H264 = {"crf": "14", "preset": "veryfast", "x264-params": "cpu-independent=1"}
 
 
-def write(path: Path, frames: np.ndarray, fps: float) -> None:
-    """An mp4 that browsers play."""
+@contextmanager
+def writing(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yield a function that adds frames to an mp4 that browsers play."""
     with atomic(path) as scratch, av.open(scratch, "w", options={"movflags": "+faststart"}) as file:
         stream = file.add_stream("libx264", Fraction(fps).limit_denominator(1000), H264)
-        stream.height, stream.width, stream.pix_fmt = frames.shape[1], frames.shape[2], "yuv420p"
         stream.thread_count = 1  # or the bytes would depend on the machine's cores
-        for frame in frames:
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+
+        def add(frames: np.ndarray) -> None:
+            if not stream.codec_context.is_open:
+                stream.height, stream.width, stream.pix_fmt = frames.shape[1], frames.shape[2], "yuv420p"
+            for frame in frames:
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+
+        yield add
         file.mux(stream.encode())
 
 
-def read(path: Path) -> np.ndarray:
+def write(path: Path, frames: np.ndarray, fps: float) -> None:
+    with writing(path, fps) as add:
+        add(frames)
+
+
+def each_frame(path: Path) -> Iterator[np.ndarray]:
     with av.open(path) as file:
-        return np.stack([frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)])
+        yield from (frame.to_ndarray(format="rgb24") for frame in file.decode(video=0))
+
+
+def read(path: Path) -> np.ndarray:
+    return np.stack(list(each_frame(path)))
+
+
+def evenly(length: int, count: int) -> np.ndarray:
+    """`count` indices from the first to the last."""
+    return np.linspace(0, length - 1, count).round().astype(int)
 
 
 def timing(path: Path) -> tuple[int, float]:

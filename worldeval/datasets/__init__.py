@@ -14,7 +14,12 @@ from worldeval.datasets.guard import READ_FAULTS, Wrapped, is_black
 from worldeval.errors import WorldEvalError
 from worldeval.records import Episode, Skipped
 
-READERS = {"hdf5": "worldeval.datasets.layouts:Hdf5Reader", "lerobot": "worldeval.datasets.lerobot:LeRobotReader"}
+READERS = {
+    "hdf5": "worldeval.datasets.layouts:Hdf5Reader",
+    "lerobot": "worldeval.datasets.lerobot:LeRobotReader",
+    "photographs": "worldeval.datasets.photographs:PhotographReader",
+}
+MARKS = {"lerobot": "meta/info.json", "photographs": "scenes.csv"}
 
 
 class Reader(Protocol):
@@ -79,7 +84,7 @@ class Renamed(Wrapped):
 def read(config: DataConfig) -> Dataset:
     if not config.path.exists():
         raise WorldEvalError(f"{config.path} does not exist. Give the folder that holds the dataset.")
-    name = config.reader or ("lerobot" if (config.path / "meta/info.json").exists() else "hdf5")
+    name = config.reader or next((name for name, mark in MARKS.items() if (config.path / mark).exists()), "hdf5")
     reader: Reader = plugins.resolve(name, "data.reader", READERS)(config)
     given = list(reader.episodes())
     notes, found = (

@@ -19,10 +19,13 @@ def split(by_use: dict[str, list[Episode]], per_task: int) -> tuple[list[Episode
 
     Where a task has no scenes set aside, at most a third of its episodes become scenes. An episode that a checkpoint
     produced is never one, because that checkpoint would see its own rollout. Tasks that differ only in letter case or
-    spacing are one.
+    spacing are one. A photograph can only be a scene.
     """
     spellings = {matched(each.task): each.task for own in by_use.values() for each in reversed(own)}
-    by_use = {use: [replace(each, task=spellings[matched(each.task)]) for each in own] for use, own in by_use.items()}
+    given, by_use = by_use, {use: [] for use in by_use}
+    for use, own in given.items():
+        for each in own:
+            by_use["scenes" if each.is_photograph else use].append(replace(each, task=spellings[matched(each.task)]))
     candidates: dict[str, dict[str, list[Episode]]] = defaultdict(lambda: {"scenes": [], "both": []})
     for use in ("scenes", "both"):
         for episode in {each.digest: each for each in by_use[use]}.values():

@@ -10,7 +10,7 @@ from worldeval import sheets
 from worldeval.names import matched
 from worldeval.records import Episode, Skipped
 
-COLUMNS = {"success", "checkpoint", "task", "instruction"}
+COLUMNS = {"success", "credit", "checkpoint", "task", "instruction"}
 
 
 def _endings(name: str) -> list[str]:
@@ -37,6 +37,8 @@ def apply(path: Path, found: list[Episode | Skipped], dataset: str) -> list[Epis
         labels: dict[str, Any] = {column: row[column] for column in COLUMNS if row.get(column)}
         if "success" in labels:
             labels["success"] = sheets.outcome(row["success"])
+        if "credit" in labels:
+            labels["credit"] = sheets.share(row["credit"], "credit")
         if "checkpoint" in labels and row.get("policy"):
             labels["checkpoint"] = f"{row['policy']}/{row['checkpoint']}"
         elif "/" not in labels.get("checkpoint", "/"):

@@ -82,6 +82,8 @@ class Hdf5Reader:
         frames, action_dim = recording.measure(group.file)
         if "success" in labels:
             known["success"] = sheets.outcome(text(labels["success"]))
+        if "credit" in labels:
+            known["credit"] = sheets.share(text(labels["credit"]), "credit")
         if "policy_seed" in labels:
             known["policy_seed"] = int(labels["policy_seed"])
         known |= {label: text(labels[label]) for label in ("task", "checkpoint") if text(labels.get(label, ""))}

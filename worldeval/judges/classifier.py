@@ -14,7 +14,7 @@ from worldeval.progress import counted
 from worldeval.records import Episode, Verdict
 from worldeval.store import atomic, key, read_json, write_json
 
-VERSION = 1
+VERSION = 2
 CHECKED = 10  # one in this many episodes of each task and outcome is kept back, to measure the accuracy
 
 
@@ -22,6 +22,7 @@ class Classifier:
     def __init__(self, config: JudgeConfig, briefing: Callable[[], Brief]) -> None:
         self._brief = brief = briefing()
         self._steps = config.steps
+        self._frames = 9 if brief.cutter.chained else 3
         self._learned: list[Episode] = []
         self._checked: list[Episode] = []
         for task in brief.tasks:
@@ -35,41 +36,50 @@ class Classifier:
                     )
                 for index, episode in enumerate(sorted(own, key=lambda each: each.digest)):
                     (self._learned if index % CHECKED else self._checked).append(episode)
-        examples = [(each.digest, each.task, each.success) for each in (*self._learned, *self._checked)]
+        examples = [(each.digest, each.task, each.success, each.credit) for each in (*self._learned, *self._checked)]
         self.identity = key(VERSION, examples, brief.cutter, config.steps, brief.seed)
 
     def accuracy(self) -> float:
         return read_json(self._trained() / "accuracy.json")
 
     def __call__(self, questions: list[Question]) -> Iterator[Verdict]:
-        network = detector.Detector(len(self._brief.tasks))
+        network = detector.Detector(len(self._brief.tasks), self._frames)
         load_model(network, self._trained() / "detector.safetensors")
         cutter = self._brief.cutter
         width = cutter.width * len(cutter.cameras)
+        graded = {each.task for each in self._learned if each.credit is not None}
         for question in questions:
             if question.task not in self._brief.tasks:
                 yield Verdict("unscored", f"The classifier knows only the tasks {self._brief.tasks}.", "classifier")
                 continue
-            seen = detector.glimpse(video.resize(video.read(question.video), cutter.height, width))
-            chance = network.chance(seen[None], [self._brief.tasks.index(question.task)])[0]
-            yield Verdict("success" if chance > 0.5 else "failure", f"Chance of success: {chance:.2f}", "classifier")
+            seen = detector.glimpse(video.resize(video.read(question.video), cutter.height, width), self._frames)
+            chance, credit = network.estimate(seen[None], [self._brief.tasks.index(question.task)])[0].tolist()
+            about = (
+                f"Chance of success: {chance:.2f}",
+                "classifier",
+                round(credit, 2) if question.task in graded else None,
+            )
+            yield Verdict("success" if chance > 0.5 else "failure", *about)
 
     def _examples(self, episodes: list[Episode]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        cutter, glimpses = self._brief.cutter, []
-        for episode in episodes:
-            # The middle of a clip, as in a generated video; but the label is of the end, which a clip may not reach.
-            middle = cutter.windows(episode)[0, cutter.frames // 2]
-            glimpses.append(detector.glimpse(cutter.pixels(episode, np.array([0, middle, episode.frames - 1]))))
+        glimpses = [
+            detector.glimpse(self._brief.cutter.glimpses(each, self._frames), self._frames) for each in episodes
+        ]
         tasks = [self._brief.tasks.index(episode.task) for episode in episodes]
-        return np.stack(glimpses), np.array(tasks), np.array([episode.success for episode in episodes])
+        return (
+            np.stack(glimpses),
+            np.array(tasks),
+            np.array([(each.success, each.credit) for each in episodes], np.float32),
+        )
 
     def _trained(self) -> Path:
         folder = self._brief.store.path("classifiers", self.identity, "")
         if self._brief.store.needs("verify", folder):
             progress = counted(range(self._steps), self._steps, "Training the classifier")
             network = detector.fit(*self._examples(self._learned), self._steps, progress, self._brief.seed)
-            glimpses, tasks, successes = self._examples(self._checked)
-            right = (network.chance(glimpses, tasks.tolist()) > 0.5) == successes
+            glimpses, tasks, labels = self._examples(self._checked)
+            successes = labels[:, 0] == 1
+            right = (network.estimate(glimpses, tasks.tolist())[:, 0] > 0.5) == successes
             with atomic(folder) as scratch:
                 write_json(scratch / "accuracy.json", (right[successes].mean() + right[~successes].mean()) / 2)
                 save_model(network, str(scratch / "detector.safetensors"))

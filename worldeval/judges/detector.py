@@ -14,29 +14,30 @@ SIDE = 96  # frames are shrunk to at most this height
 BATCH = 32
 
 
-def glimpse(clip: np.ndarray) -> np.ndarray:
-    """The first, middle and last frames of (T, H, W, 3), which are all that the detector sees."""
+def glimpse(clip: np.ndarray, count: int) -> np.ndarray:
+    """Evenly spaced frames of (T, H, W, 3), which are all that the detector sees."""
     height = min(SIDE, clip.shape[1])
-    return video.resize(clip[[0, len(clip) // 2, -1]], height, clip.shape[2] * height // clip.shape[1])
+    return video.resize(clip[video.evenly(len(clip), count)], height, clip.shape[2] * height // clip.shape[1])
 
 
 class Detector(nn.Module):
     """Convolutions and a maximum over the picture, so that what success looks like is learned once for every place."""
 
-    def __init__(self, tasks: int) -> None:
+    def __init__(self, tasks: int, frames: int) -> None:
         super().__init__()
         layers: list[nn.Module] = []
-        for before, after, stride in ((9, 24, 2), (24, 32, 2), (32, 48, 2), (48, 48, 1)):
+        for before, after, stride in ((3 * frames, 24, 2), (24, 32, 2), (32, 48, 2), (48, 48, 1)):
             layers += [nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
         self.maps = nn.Sequential(*layers)
-        self.heads = nn.Linear(48, tasks)
+        self.heads = nn.Linear(48, 2 * tasks)
 
     def forward(self, pixels: torch.Tensor, tasks: torch.Tensor) -> torch.Tensor:
-        return self.heads(self.maps(pixels).amax((2, 3))).gather(1, tasks[:, None])[:, 0]
+        """(B, 2) logits, of success and of credit."""
+        return self.heads(self.maps(pixels).amax((2, 3))).view(len(tasks), -1, 2)[torch.arange(len(tasks)), tasks]
 
     @torch.no_grad()
-    def chance(self, glimpses: np.ndarray, tasks: list[int]) -> np.ndarray:
-        """The probability of success."""
+    def estimate(self, glimpses: np.ndarray, tasks: list[int]) -> np.ndarray:
+        """(B, 2): the probability of success, and the credit."""
         return self.eval()(_pixels(glimpses), torch.tensor(tasks)).sigmoid().numpy()
 
 
@@ -56,16 +57,21 @@ def _roughened(pixels: torch.Tensor) -> torch.Tensor:
 
 
 def fit(
-    glimpses: np.ndarray, tasks: np.ndarray, successes: np.ndarray, steps: int, progress: Iterable[int], seed: int
+    glimpses: np.ndarray, tasks: np.ndarray, labels: np.ndarray, steps: int, progress: Iterable[int], seed: int
 ) -> Detector:
-    """Each outcome of each task is drawn equally often, so that a rare one is not simply never predicted."""
+    """`labels` (N, 2) are success and credit, which is NaN where it is unknown.
+
+    Each outcome of each task is drawn equally often, so that a rare one is not simply never predicted.
+    """
     torch.manual_seed(seed)
-    detector = Detector(int(tasks.max()) + 1)
+    detector = Detector(int(tasks.max()) + 1, glimpses.shape[1])
     optimiser = Muon(detector, 4e-3, steps)
-    groups = 2 * tasks + successes
+    groups = 2 * tasks + labels[:, 0].astype(int)
     weights = torch.from_numpy(1 / np.bincount(groups)[groups])
     for _ in progress:
         chosen = torch.multinomial(weights, BATCH, replacement=True).numpy()
         logits = detector(_roughened(_pixels(glimpses[chosen])), torch.from_numpy(tasks[chosen]))
-        optimiser.step(nn.functional.binary_cross_entropy_with_logits(logits, torch.tensor(successes[chosen]).float()))
+        targets = torch.from_numpy(labels[chosen])
+        known = targets.isfinite()
+        optimiser.step(nn.functional.binary_cross_entropy_with_logits(logits[known], targets[known]))
     return detector

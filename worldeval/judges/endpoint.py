@@ -37,7 +37,8 @@ class Endpoint(Asking):
 
     def request(self, footage: Path, texts: list[str]) -> tuple[str, str]:
         frames = video.read(footage)
-        shown = np.unique(np.linspace(0, len(frames) - 1, self.config.frames).round().astype(int))
+        count = self.config.frames or int(np.clip(len(frames) / video.timing(footage)[1], 8, 64))  # one a second
+        shown = np.unique(video.evenly(len(frames), count))
         parts: Any = [*map(_picture, frames[shown]), *({"type": "text", "text": each} for each in texts)]
         try:
             reply = self._client.chat.completions.create(

@@ -1,24 +1,28 @@
 """`worldeval doctor`: find in a minute what would stop a run after hours."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import get_args
 
 import numpy as np
 
 from worldeval import datasets, video
-from worldeval.config import Config, Criteria, PolicyConfig
+from worldeval.config import Config, Criteria, Mode, PolicyConfig
 from worldeval.datasets import meaning, sources
 from worldeval.errors import CheckpointError, WorldEvalError
 from worldeval.judges import Question
 from worldeval.judges.asking import Asking
-from worldeval.lab import resources
-from worldeval.policies import checkpoints
-from worldeval.policies.client import connect
+from worldeval.lab import cost, resources
+from worldeval.policies import checkpoints, loop
+from worldeval.policies.client import Client, Facts, connect
 from worldeval.records import Checkpoint, Skipped
+from worldeval.store import Store
 from worldeval.tasks.ingest import ByUse, Data, divide
+from worldeval.tasks.mode import interview
 from worldeval.tasks.run import Run
 from worldeval.tasks.score import read_real_results
 from worldeval.tasks.verify import choose_judge
@@ -41,11 +45,12 @@ class Doctor:
         judge = config.judge.model_copy(update={"attempts": 1, "votes": 1, "timeout_seconds": 30})
         self._config, self._run = config, Run(config.model_copy(update={"judge": judge}))
         self._read: Data | None = None
+        self._policies: list[Facts] = []
 
     @cached_property
     def _checkpoints(self) -> list[Checkpoint]:
         return [
-            Checkpoint(policy.name, name, path, "")
+            Checkpoint(policy.name, name, path, name)
             for policy in self._config.policies
             for name, path in checkpoints.finished(policy)[0].items()
         ]
@@ -65,8 +70,10 @@ class Doctor:
             named = ((each, f"{entry.path.name}/{each.name}") for each in dataset.episodes)
             by_use[entry.use] += [replace(each, name=name, digest=f"{entry.path}/{name}") for each, name in named]
             skipped, notes = skipped + dataset.skipped, notes + dataset.notes
-        scenes, training, cutter = divide(self._config, by_use)
-        self._read = Data(scenes, training, cutter, meaning.declared([*scenes, *training]), skipped, [], [], [])
+        with TemporaryDirectory() as folder, suppress(WorldEvalError):  # a policy's own check names its fault
+            self._policies = interview(self._config, self._checkpoints, Store(Path(folder)))
+        self._read, self._by_use = divide(self._config, by_use, self._policies), by_use
+        scenes, training = self._read.scenes, self._read.training
         if not any(episode.success is False for episode in training):
             notes.append("No training episode is labelled a failure, so the ranking will be untrusted.")
         counts = f"{len(scenes)} scenes of {len(self._data.tasks)} tasks, {len(training)} training episodes"
@@ -79,17 +86,36 @@ class Doctor:
             raise WorldEvalError(f"No checkpoint is finished. {waiting[0].name}: {waiting[0].reason}.")
         name, path = list(ready.items())[-1]
         sample = np.vstack([each.recording.actions() for each in data.training[:: len(data.training) // SAMPLE + 1]])
-        scene = data.scenes[0]
+        scene = data.recordings[0]
         with connect(policy, self._config) as client:
             try:
                 client.load(Checkpoint(policy.name, name, path, ""))
-                start = replace(scene, frames=min(scene.frames, getattr(client, "horizon", scene.frames) + 1))
+                start = replace(
+                    scene,
+                    frames=min(scene.frames, client.facts.horizon + 1 if isinstance(client, Client) else scene.frames),
+                )
                 actions, latents = next(client.replay([start]))
                 if objection := meaning.Meaning.of(data.actions, data.training, sample).out_of_range(actions):
                     raise CheckpointError(objection)
+                if data.mode == "closed_loop" and isinstance(client, Client):
+                    loop.require_inputs(client, data.scenes[0], data.cutter, data.bodies[data.scenes[0].fps])
             except CheckpointError as error:
                 raise WorldEvalError(f"{name} would be refused: {error}") from error
         return f"{name} loads, and gives actions of width {actions.shape[1]} and latents of width {latents.shape[1]}."
+
+    def cost(self) -> str:
+        """Of the mode that a run would take, and beside it of the other."""
+        lines = []
+        for mode in sorted(get_args(Mode), key=lambda each: each != self._data.mode):
+            config, title = self._config.model_copy(update={"mode": mode}), mode.replace("_", " ").capitalize()
+            title += ", which a run uses" * (mode == self._data.mode)
+            try:
+                lines.append(
+                    f"{title}: {cost.describe(config, divide(config, self._by_use, self._policies), self._policies)}"
+                )
+            except WorldEvalError as error:
+                lines.append(f"{title}: not possible. {error}")
+        return "\n         ".join(["for one checkpoint, counted from shapes and not timed.", *lines])
 
     def judge(self) -> str:
         judge = choose_judge(self._run, self._data)
@@ -113,6 +139,7 @@ class Doctor:
         checks["weights"] = lambda: resources.weights(config)
         checks["gpu"] = lambda: resources.gpu(config)
         checks["disk"] = lambda: resources.disk(config, self._data, len(self._checkpoints))
+        checks["cost"] = self.cost
         checks["judge"] = self.judge
         if config.score.real_results:
             checks["real results"] = self.real_results

@@ -10,6 +10,7 @@ from diffusers import WanTransformer3DModel
 
 from worldeval.config import Config
 from worldeval.errors import WorldEvalError
+from worldeval.models import sketch
 from worldeval.models.launch import rank_count
 from worldeval.models.weights import locate
 from worldeval.tasks.ingest import Data
@@ -18,21 +19,21 @@ GB = 1e9
 
 
 @cache
-def _shape(name: str, root: Path) -> tuple[Path, WanTransformer3DModel]:
+def shape(name: str, root: Path) -> tuple[Path, WanTransformer3DModel]:
     folder = locate(name, root, ["model_index.json", "*/config.json"])
     with torch.device("meta"):
         return folder, WanTransformer3DModel.from_config(WanTransformer3DModel.load_config(folder / "transformer"))
 
 
 def weights(config: Config) -> str:
-    model = _shape(config.model.weights, config.root)[1]
+    model = shape(config.model.weights, config.root)[1]
     if model.config.in_channels != 2 * model.config.out_channels + 4:
         raise WorldEvalError(f"{config.model.weights} is not a Wan 2.1 image-to-video model. Fix model.weights.")
     return f"{config.model.weights} has {model.num_parameters():,} parameters."
 
 
 def gpu(config: Config) -> str:
-    model, ranks = _shape(config.model.weights, config.root)[1], rank_count(config.train)
+    model, ranks = shape(config.model.weights, config.root)[1], rank_count(config.train)
     needed = model.num_parameters() * (2 if config.model.precision == "bf16" else 4)
     if not torch.cuda.is_available():
         if needed > GB:
@@ -47,14 +48,15 @@ def gpu(config: Config) -> str:
 
 
 def disk(config: Config, data: Data, checkpoints: int) -> str:
-    folder, model = _shape(config.model.weights, config.root)
+    folder, model = shape(config.model.weights, config.root)
     cutter, wan = data.cutter, model.config
     pixels = cutter.height * cutter.width * len(cutter.cameras)
-    clip = 2 * 4 * wan.out_channels * (1 + cutter.frames // 4) * pixels / 64 + pixels + 514 * (wan.image_dim or 0)
-    video = 0.15 * cutter.frames * pixels  # and one copy each in the results and in MLflow
-    store = clip * (len(data.training) * cutter.per_episode + len(data.scenes)) + 3 * video * checkpoints * len(
-        data.scenes
-    )
+    clip = 2 * 4 * wan.out_channels * (1 + cutter.frames // 4) * pixels / 64 + 514 * (wan.image_dim or 0)
+    clip += 3 * (cutter.frames + 1) * pixels * min(1, sketch.HEIGHT / cutter.height) ** 2
+    clips = sum(max(cutter.per_episode, cutter.chained * cutter.count(each.seconds)) for each in data.training)
+    seconds = sum(data.horizons.get(each.task, cutter.count(each.seconds) * cutter.seconds) for each in data.scenes)
+    videos = 0.15 * pixels * seconds / cutter.seconds_per_frame  # and one copy each in the results and in MLflow
+    store = clip * (clips + len(data.scenes)) + 3 * videos * checkpoints
     files = {file for episode in (*data.scenes, *data.training) for file in episode.recording.files}
     cached = sum(file.stat().st_size for file in files if file.is_relative_to(config.root.resolve()))
     needs = [(config.root, store + cached * (not (config.root / ".dvc").exists()))]

@@ -28,6 +28,9 @@ def _from_dictionary(path: Path) -> dict[PurePosixPath, np.ndarray | Path]:
 class Precomputed:
     """A checkpoint is a `.pt` dictionary, or a folder of copies of the episodes' files that have `action_embed`."""
 
+    def identity(self, checkpoint: Checkpoint) -> str:
+        return checkpoint.digest
+
     def load(self, checkpoint: Checkpoint) -> None:
         copies = {PurePosixPath(file): file for file in checkpoint.path.rglob("*.hdf5")}
         try:

@@ -27,7 +27,10 @@ class Process:
         self._config, self._root, self._log = config, root, log
         self._running: subprocess.Popen[bytes] | None = None
         log.parent.mkdir(parents=True, exist_ok=True)
-        log.write_bytes(b"")
+
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None
 
     def _start(self) -> subprocess.Popen[bytes]:
         config = self._config

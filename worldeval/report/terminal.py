@@ -27,14 +27,15 @@ def show_agreement(rows: Iterable[tuple[str, dict[str, Any]]]) -> None:
 
 def show_results(folder: Path) -> None:
     summary = read_json(folder / "summary.json")
-    print(f"\nRanking by {summary['signal']}: {summary['trust']['verdict']}.", *summary["trust"]["reasons"], sep="\n  ")
+    how = f"{summary['signal']}, in {summary['mode'].replace('_', ' ')}"
+    print(f"\nRanking by {how}: {summary['trust']['verdict']}.", *summary["trust"]["reasons"], sep="\n  ")
     rows = (
         [
             str(each["rank"] or "-"),
             f"{each['policy']}/{each['checkpoint']}",
             figure(each["success_rate"]),
             figure(each["real_success_rate"]),
-            str(each["unscored"]),
+            str(each["unscored"]) + f" ({each['decayed']} decayed)" * bool(each["decayed"]),
             "yes" if each["in_training_pool"] else "no",
         ]
         for each in summary["ranking"]

@@ -16,13 +16,14 @@ class Score:
     task: str
     trials: int  # the unscored ones included
     unscored: int
-    success_rate: float | None  # among the scored trials
+    success_rate: float | None  # among the trials that were scored or decayed
     ci_low: float | None
     ci_high: float | None
     real_success_rate: float | None
     in_training_pool: bool
     frechet: float | None
-    credit: float | None = None  # the mean share of the rubric's steps that were done
+    credit: float | None = None  # the mean share of the task that was done
+    decayed: int = 0  # of the unscored
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,22 @@ class Standing:
     success_rate: float | None
     real_success_rate: float | None
     unscored: int
+    decayed: int
     in_training_pool: bool
 
 
-def rate(outcomes: list[str]) -> tuple[float | None, float | None, float | None]:
-    """The success rate among scored trials, and its 95% Wilson interval."""
-    scored = len(outcomes) - outcomes.count("unscored")
+def rate(outcomes: list[str], decayed: int = 0) -> tuple[float | None, float | None, float | None]:
+    """The success rate, and its 95% Wilson interval.
+
+    What the judge left unscored is left out. What decayed is not, because bad policies cause decay: it earns no
+    success, and the interval's top allows for all of it having succeeded.
+    """
+    successes, scored = outcomes.count("success"), len(outcomes) - outcomes.count("unscored")
     if not scored:
         return None, None, None
-    test = binomtest(outcomes.count("success"), scored)
-    low, high = test.proportion_ci(method="wilson")
-    return float(test.statistic), float(low), float(high)
+    least, most = (binomtest(each, scored + decayed) for each in (successes, successes + decayed))
+    low, high = least.proportion_ci(method="wilson").low, most.proportion_ci(method="wilson").high
+    return float(least.statistic), float(low), float(high)
 
 
 def _mean(rates: list[float | None]) -> float | None:
@@ -66,6 +72,7 @@ def ranking(scores: list[Score]) -> list[Standing]:
             mean,
             _mean([score.real_success_rate for score in groups[names]]),
             sum(score.unscored for score in groups[names]),
+            sum(score.decayed for score in groups[names]),
             groups[names][0].in_training_pool,
         )
         for names, mean in means.items()

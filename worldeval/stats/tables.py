@@ -46,14 +46,6 @@ class Result:
         return int(min(outcomes)) if outcomes in ({0}, {1}) else None
 
 
-def _rate(text: str) -> float:
-    if parts := re.fullmatch(r"(\d*[.,]?\d+(?:[eE][+-]?\d+)?)\s*(%|/\s*[1-9]\d*)?", text):
-        rate = float(parts[1].replace(",", ".")) / (100 if parts[2] == "%" else int((parts[2] or "/1")[1:]))
-        if rate <= 1:
-            return rate
-    raise ValueError(f"success_rate is {text!r}; write it from 0 to 1, or like 75% or 30/40")
-
-
 def _count(text: str, column: str) -> float:
     # Half successes occur. 1,000 could be one or a thousand.
     if not re.fullmatch(r"\d+([.,]\d{1,2})?|\d\.\d+[eE]\+?\d\d?", text):
@@ -69,7 +61,7 @@ def _counts(row: dict[str, str]) -> tuple[float, float | None]:
             raise ValueError(f"there cannot be {successes:g} successes in {trials:g} trials")
         return successes, trials
     if "success_rate" in row:
-        return _rate(row["success_rate"]), None
+        return sheets.share(row["success_rate"], "success_rate"), None
     if "success" not in row:
         raise ValueError(f"the columns must be {COLUMNS}")
     return sheets.outcome(row["success"]), 1

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from worldeval.errors import WorldEvalError
 from worldeval.progress import say
-from worldeval.store import atomic, read_json, write_json
-from worldeval.testbed import policies
+from worldeval.store import atomic
+from worldeval.testbed import policies, workdir
 from worldeval.testbed.cloning import clone
 from worldeval.testbed.record import EPISODES, Start, record_data, starts, write_episode
 from worldeval.testbed.render import CAMERA, render
@@ -52,14 +51,7 @@ def _write_truth(checkpoints: Path, path: Path, scenes: list[Start]) -> None:
 
 def build(root: Path, seed: int, episodes: dict[str, int] = EPISODES, pool_episodes: int = POOL_EPISODES) -> Path:
     """Make whatever `root` lacks of the project, and return its config."""
-    stamp = root / "testbed.json"
-    if not stamp.exists():
-        if root.exists() and any(root.iterdir()):
-            raise WorldEvalError(f"{root} holds files that are not a demo's. Choose a new or empty --workdir.")
-        write_json(stamp, {"seed": seed})
-    if (built := read_json(stamp)["seed"]) != seed:
-        raise WorldEvalError(f"{root} holds the demo of seed {built}. Choose another --workdir for seed {seed}.")
-
+    workdir.claim(root, seed, closed_loop=False)
     if not (root / "data").exists():
         say("Recording the scripted operator in the simulator")
         record_data(root / "data", seed, episodes)
@@ -74,8 +66,4 @@ def build(root: Path, seed: int, episodes: dict[str, int] = EPISODES, pool_episo
     if not (root / "real.csv").exists():
         with atomic(root / "real.csv") as path:
             _write_truth(root / "checkpoints", path, list(starts("scenes", episodes["scenes"], seed)))
-    config = root / "worldeval.yaml"
-    if not config.exists():
-        with atomic(config) as path:
-            path.write_text(f"{Path(__file__).with_name(config.name).read_text()}\nseed: {seed}\n")
-    return config
+    return workdir.configure(root, Path(__file__).with_name("worldeval.yaml"), seed)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import h5py
 import numpy as np
 import typer
 
 from worldeval.store import atomic
-from worldeval.testbed import script
+from worldeval.testbed import aloha, script
+from worldeval.testbed.bussing import record as bussing
 from worldeval.testbed.render import CAMERA, render
 from worldeval.testbed.simulator import FPS, TASKS, State, play, reset
 
@@ -37,17 +37,10 @@ def starts(purpose: str, count: int, seed: int) -> Iterator[Start]:
 
 def write_episode(folder: Path, start: Start, actions: np.ndarray, checkpoint: str | None = None) -> None:
     states = play(start.state, actions)
-    path = folder / f"{start.name}.hdf5"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    frames = np.stack([render(state) for state in states])
-    with h5py.File(path, "w") as file:
-        file.attrs.update(task=start.state.task, success=states[-1].success, fps=FPS, policy_seed=start.policy_seed)
-        if checkpoint:
-            file.attrs["checkpoint"] = checkpoint
-        file["language_raw"] = [TASKS[start.state.task].instruction]
-        file["action"] = np.vstack([actions, actions[-1:]])  # ALOHA has an action for every frame, the last included
-        file["observations/qpos"] = np.array([state.arms.ravel() for state in states], np.float32)
-        file[f"observations/images/{CAMERA}"] = frames
+    labels = {"task": start.state.task, "success": states[-1].success, "fps": FPS, "policy_seed": start.policy_seed}
+    views, arms = [{CAMERA: render(state)} for state in states], [state.arms for state in states]
+    instruction = TASKS[start.state.task].instruction
+    aloha.write(folder / f"{start.name}.hdf5", instruction, views, arms, actions, **labels, checkpoint=checkpoint)
 
 
 def record_scripted(folder: Path, purpose: str, count: int, seed: int) -> None:
@@ -71,7 +64,11 @@ def main(
     """Record the testbed's scripted episodes in FOLDER."""
     if folder.exists():
         raise typer.BadParameter(f"{folder} exists already. Move it away to record it again.")
-    record_data(folder, seed, {"pretraining": PRETRAINING_EPISODES} if pretraining else EPISODES)
+    if not pretraining:
+        return record_data(folder, seed)
+    with atomic(folder) as partial:
+        record_scripted(partial / "short", "pretraining", PRETRAINING_EPISODES, seed)
+        bussing.record_scripted(partial / "long", "pretraining", bussing.PRETRAINING_EPISODES, seed)
 
 
 if __name__ == "__main__":

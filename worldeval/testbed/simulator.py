@@ -74,13 +74,17 @@ def reset(task: str, rng: np.random.Generator) -> State:
             return State(task, HOME, item, goal)
 
 
-def step(state: State, action: np.ndarray) -> State:
-    arms = state.arms.copy()
+def move(arms: np.ndarray, action: np.ndarray) -> np.ndarray:
+    arms = arms.copy()
     for arm, command in enumerate(action.reshape(2, 3)):
         target = np.clip(command[:2], *REACH[arm])
         arms[arm, :2] += (target - arms[arm, :2]) * (SPEED / max(distance(target, arms[arm]), SPEED))
         arms[arm, 2] = command[2] > 0.5
+    return arms
 
+
+def step(state: State, action: np.ndarray) -> State:
+    arms = move(state.arms, action)
     holder, handed_over = state.holder, state.handed_over
     item = state.item if holder is None else arms[holder, :2]
     for arm in range(2):

@@ -1,0 +1,101 @@
+"""Closed loop on the testbed's long task. Each command prints Markdown tables.
+
+`agreement FOLDER SEED...` runs the demo for each seed. `modes DEMO` and `horizons DEMO` take a finished demo's folder.
+"""
+
+import csv
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import typer
+import yaml
+
+from worldeval.report import figure
+from worldeval.store import read_json
+from worldeval.testbed.bussing import project, record, table
+from worldeval.testbed.simulator import FPS
+
+COLUMNS = ["Pearson r", "MMRV", "Mean absolute error", "Verdicts right", "Error of credit", "Decayed"]
+app = typer.Typer()
+
+
+def worldeval(*arguments: object) -> None:
+    subprocess.run([Path(sys.executable).with_name("worldeval"), *map(str, arguments)], stdout=sys.stderr, check=True)
+
+
+def show(*cells: object, header: bool = False) -> None:
+    print("|", " | ".join(map(str, cells)), "|" + ("\n" + "|---" * len(cells) + "|") * header, flush=True)
+
+
+def rows(path: Path) -> dict[tuple[str, ...], dict[str, str]]:
+    found = csv.DictReader(path.read_text().splitlines())
+    return {(row["policy"], row["checkpoint"], row["scene"]): row for row in found}
+
+
+def figures(results: Path, truth: Path) -> list[object]:
+    summary, ours, real = read_json(results / "summary.json"), rows(results / "rollouts.csv"), rows(truth)
+    right = fmean((row["verdict"] == "success") == (row["real_success"] == "1") for row in ours.values())
+    credit = fmean(
+        abs(each["credit"] - fmean(float(real[name]["credit"]) for name in ours if name[:2] == checkpoint))
+        for each in summary["scores"]
+        for checkpoint in [(each["policy"], each["checkpoint"])]
+    )
+    numbers = (figure(value, 3, "undefined") for value in (*summary["agreement"].values(), right, credit))
+    return [*numbers, sum(each["decayed"] for each in summary["scores"])]
+
+
+def run(demo: Path, **settings: Any) -> Path:
+    config = yaml.safe_load((demo / "worldeval.yaml").read_text())
+    (demo / "study.yaml").write_text(yaml.safe_dump(config | settings))
+    worldeval("run", demo / "study.yaml")
+    return (demo / "results/latest").resolve()
+
+
+@app.command()
+def agreement(folder: Path, seeds: list[int]) -> None:
+    show("Seed", *COLUMNS, header=True)
+    for seed in seeds:
+        demo, start = folder / f"closed{seed}", time.monotonic()
+        worldeval("demo", "--closed-loop", "--workdir", demo, "--seed", seed)
+        print(f"The demo took {time.monotonic() - start:.0f} s.", file=sys.stderr)
+        show(seed, *figures(demo / "results/latest", demo / "real.csv"))
+
+
+@app.command()
+def modes(demo: Path) -> None:
+    """Replay gets the same clips, and so the same adapter: only what the policy is shown differs."""
+    clip = {"cameras": table.CAMERAS, "frames": table.CHUNK + 1, "seconds_per_frame": 1 / FPS}
+    results = {"Closed loop": run(demo), "Replay": run(demo, mode="replay", clip=clip)}
+    show("Mode", *COLUMNS, header=True)
+    for mode, folder in results.items():
+        show(mode, *figures(folder, demo / "real.csv"))
+    print()
+    show("Checkpoint", "Simulator", *results, header=True)
+    for closed, replayed in zip(
+        *(read_json(each / "summary.json")["scores"] for each in results.values()), strict=True
+    ):
+        rates = closed["real_success_rate"], closed["success_rate"], replayed["success_rate"]
+        show(f"{closed['policy']}/{closed['checkpoint']}", *map(figure, rates))
+
+
+@app.command()
+def horizons(demo: Path, chunks: list[int], scenes: int = 40) -> None:
+    """The simulator runs each checkpoint for as long, to give the truth."""
+    show("Chunks", *COLUMNS, header=True)
+    for count in chunks:
+        truth, seed = demo / f"real-{count}.csv", read_json(demo / "testbed.json")["seed"]
+        project.write_truth(demo / "checkpoints", truth, record.EPISODES["scenes"], seed, count)
+        horizon, score = {table.TASK: count * table.CHUNK / FPS}, {"features": None}
+        used = rows(run(demo, horizon_seconds=horizon, scenes_per_task=scenes, score=score) / "rollouts.csv")
+        header, *lines = truth.read_text().splitlines()  # the rates must be of the same scenes
+        truth.write_text("\n".join([header, *(line for line in lines if tuple(line.split(",")[1:4]) in used)]))
+        score |= {"real_results": truth.name}
+        show(count, *figures(run(demo, horizon_seconds=horizon, scenes_per_task=scenes, score=score), truth))
+
+
+if __name__ == "__main__":
+    app()

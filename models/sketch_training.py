@@ -1,0 +1,47 @@
+"""Training the sketcher, on the recorded actions, which every clip has."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from safetensors import safe_open
+
+from worldeval.models import wan
+from worldeval.models.job import TrainingClip
+from worldeval.models.muon import Muon
+from worldeval.models.points import locate
+from worldeval.models.sketch import Sketcher, to_cells, views
+
+BATCH = 20
+PAIRS = 2400  # of frames, from which the points are located
+
+
+def _frames(clips: list[TrainingClip], chosen: torch.Tensor, times: torch.Tensor, name: str) -> torch.Tensor:
+    found = []
+    for index, time in zip(chosen.tolist(), times.tolist(), strict=True):
+        with safe_open(clips[index].encodings[0], "pt") as file:
+            found.append(file.get_slice(name)[time] if name == "frames" else file.get_tensor(name))
+    return to_cells(torch.stack(found).to(wan.device()))
+
+
+def train(clips: list[TrainingClip], motion: torch.Tensor, steps: int, progress: Iterable[int]) -> Sketcher:
+    last = motion.shape[1] - 1
+    chosen, times = torch.randint(len(clips), (PAIRS,)), torch.randint(last, (PAIRS,))
+    changes = []
+    for some, when in zip(chosen.split(100), times.split(100), strict=True):
+        before, after = (_frames(clips, some, each, "frames") for each in (when, when + 1))
+        changes.append(torch.nn.functional.avg_pool2d((after - before).square().mean(-1), 2))
+    pairs = torch.stack([motion[chosen, times], motion[chosen, times + 1]], dim=1)
+    sketcher = Sketcher(locate(pairs, torch.cat(changes), views(before)), *before.shape[1:3]).to(wan.device())
+
+    optimiser = Muon(sketcher, 6e-3, steps, weight_decay=0.03)
+    for _ in progress:
+        # One frame of each clip, most often its last, and a quarter of that frame's cells.
+        chosen = torch.randint(len(clips), (BATCH,))
+        times = torch.randint(1, last + 1 + last // 4, (BATCH,)).clamp(max=last)
+        row, column = torch.randint(2, (2,)).tolist()
+        first, wanted = (_frames(clips, chosen, times, name) for name in ("frame", "frames"))
+        drawn = sketcher(motion[chosen], first, times[:, None].to(first.device), np.s_[row::2, column::2])
+        error = drawn[:, 0] - wanted[:, row::2, column::2]
+        optimiser.step(10 * error.square().mean() + 0.5 * error.abs().mean())
+    return sketcher

@@ -1,0 +1,85 @@
+"""The robot's state, worked out from the actions that it is given. A video holds no state, and policies need one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from worldeval.records import Episode
+
+SAMPLE = 40  # episodes
+MOST_ERROR = 0.5  # over whole episodes, in standard deviations of the state
+FIXED = (0, 1, 0, 0)  # source, keep, gain and offset
+
+Track = tuple[np.ndarray, np.ndarray]  # an episode's states, and the actions between them
+
+
+@dataclass(frozen=True)
+class Body:
+    """Each number of the state follows one of the action: next = keep * state + gain * action + offset.
+
+    Under position control `keep` is the lag, and near 0. Under relative control it is 1. Fitting these finds the order
+    and the units, and a gripper that is absolute on an arm that is not. Every field has a value for each number.
+    """
+
+    source: np.ndarray
+    keep: np.ndarray
+    gain: np.ndarray
+    offset: np.ndarray
+    stops: np.ndarray  # (2, width): the only two values of a switch, such as some grippers; NaN for any other
+    unknown: np.ndarray  # how far it varies if the actions do not explain it, and it is left as it starts; or else 0
+
+    def follow(self, state: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """From (..., width) and (..., steps, action width), to the state after each step."""
+        states, (low, high) = [], self.stops
+        for command in np.moveaxis(actions[..., self.source.astype(int)], -2, 0):
+            state = self.keep * state + self.gain * command + self.offset
+            states.append(state := np.where(np.isnan(low), state, np.where(2 * state > low + high, high, low)))
+        return np.stack(states, axis=-2).astype(np.float32)
+
+    def resting(self, action: np.ndarray) -> np.ndarray:
+        """The action that holds the robot still after this one."""
+        relative = self.source[(self.keep == 1) & (self.gain != 0)]
+        return np.where(np.isin(np.arange(action.shape[-1]), relative), 0, action)
+
+    def _error(self, tracks: list[Track]) -> np.ndarray:
+        misses = np.vstack([self.follow(states[0], actions) - states[1:] for states, actions in tracks])
+        return np.sqrt(np.square(misses).mean(0))
+
+    @classmethod
+    def fitting(cls, scene: Episode, episodes: list[Episode]) -> "Body":
+        """To the recorded episodes that have the scene's rate and width of state."""
+        width = scene.recording.states().shape[1]
+        tracks: list[Track] = []
+        for each in episodes:
+            if len(tracks) < SAMPLE and each.fps == scene.fps and not each.is_photograph:
+                states = each.recording.states()[: each.frames].astype(np.float64)
+                if states.shape[1] == width and np.isfinite(states).all():
+                    tracks.append((states, each.recording.actions()[: each.frames - 1]))
+        if not tracks:
+            return cls(*np.tile(FIXED, (width, 1)).T, np.full((2, width), np.nan), np.ones(width))
+        before, after = (np.vstack([states[part] for states, _ in tracks]) for part in (np.s_[:-1], np.s_[1:]))
+        actions = np.vstack([each for _, each in tracks]).astype(np.float64)
+        ends, spread = np.stack([after.min(0), after.max(0)]), after.std(0)
+        stops = np.where(((after == ends[0]) | (after == ends[1])).all(0) & (spread > 0), ends, np.nan)
+        rules = np.stack([_rules(*each, actions) for each in zip(before.T, after.T, strict=True)], axis=2)
+        errors = np.stack([cls(*rule, stops, spread)._error(tracks) for rule in rules])
+        # The noise of an idle joint is explained by nothing, and matters to no policy.
+        unknown = errors.min(0) > MOST_ERROR * spread.clip(0.05 * np.median(spread[spread > 0].tolist() or 1))
+        simplest = (errors <= errors.min(0) + 1e-4 * spread).argmax(0)
+        return cls(*rules[np.where(unknown, 0, simplest), :, np.arange(width)].T, stops, unknown * spread)
+
+
+def _rules(before: np.ndarray, after: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """For one number of the state, simplest first: fixed, relative, a switch, and a position with a lag."""
+    known, both = np.column_stack([before, np.ones(len(before))]), np.column_stack([after, actions])
+    rest = both - known @ np.linalg.lstsq(known, both)[0]
+    source = (np.square(rest[:, 0] @ rest[:, 1:]) / np.square(rest[:, 1:]).sum(0).clip(1e-12)).argmax()
+    command = actions[:, source]
+    step = np.linalg.lstsq(command[:, None], after - before)[0][0]
+    keep, offset, gain = np.linalg.lstsq(np.column_stack([known, command]), after)[0]
+    levels, places = np.unique(command, return_inverse=True)
+    middle, sign = (after.min() + after.max()) / 2, np.sign(gain)
+    split = np.bincount(places, sign * (middle - after)).cumsum().argmax()
+    threshold = levels[split : split + 2].mean()
+    switch = source, 0, sign, middle - sign * threshold
+    return np.array([FIXED, (source, 1, step, 0), switch, (source, min(keep, 1), gain, offset)])

@@ -1,0 +1,36 @@
+"""What evaluating one checkpoint costs, counted from shapes."""
+
+from worldeval.config import Config
+from worldeval.datasets.clips import whole
+from worldeval.lab.resources import shape
+from worldeval.policies.client import Facts
+from worldeval.tasks.ingest import Data
+
+H100_FLOPS = 790e12  # in dense bf16, at its best
+CONTEXT_TOKENS = 512
+
+
+def pass_flops(wan: dict[str, int], tokens: int) -> int:
+    """Of one pass of a transformer with this config: its linear layers, and both attentions."""
+    width = wan["num_attention_heads"] * wan["attention_head_dim"]
+    linear, attention = 6 * width + 2 * wan["ffn_dim"], 2 * (tokens + CONTEXT_TOKENS)
+    return 2 * wan["num_layers"] * tokens * width * (linear + attention)
+
+
+def describe(config: Config, data: Data, policies: list[Facts]) -> str:
+    """For the policy that is asked most often."""
+    cutter, horizon = data.cutter, min((each.horizon for each in policies), default=None)
+    clips = queries = 0
+    for scene in data.scenes:
+        steps = whole(data.horizons.get(scene.task, scene.seconds) * scene.fps)
+        queries += whole(steps / horizon) if horizon else 0
+        chunks, rest = divmod(steps, horizon) if horizon and data.mode == "closed_loop" else (0, steps)
+        clips += chunks * cutter.count((horizon or 0) / scene.fps) + bool(rest) * cutter.count(rest / scene.fps)
+    tokens = (1 + cutter.frames // 4) * cutter.height * cutter.width * len(cutter.cameras) // 16**2
+    passes = clips * config.generate.steps * (1 + (config.generate.guidance > 1))
+    flops = passes * pass_flops(shape(config.model.weights, config.root)[1].config, tokens)
+    return (
+        f"{queries:,} policy queries, {clips:,} clips of {cutter.frames} frames from {len(cutter.cameras)} "
+        f"camera{'s' * (len(cutter.cameras) > 1)}, {flops / 1e12:,.2f} TFLOP, "
+        f"at least {flops / H100_FLOPS / 60:,.1f} H100-minutes."
+    )
