@@ -93,7 +93,11 @@ def main(root: Path) -> None:
             write(project / "data", count)
             (project / "run").mkdir()
             (project / "run/1.pt").write_text("weights")
-            config = {"data": [{"path": "data", "task": "any"}], "policies": [{"name": "any", "checkpoints": "run"}]}
+            config = {
+                "data": [{"path": "data", "task": "any"}],
+                "mode": "replay",
+                "policies": [{"name": "any", "checkpoints": "run"}],
+            }
             (project / "worldeval.yaml").write_text(json.dumps(config))
             inspecting = measure(Path(sys.executable).with_name("worldeval"), "inspect", project / "data")[0]
             seconds, memory = measure(sys.executable, "-c", INGEST, project / "worldeval.yaml")

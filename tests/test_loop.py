@@ -61,6 +61,13 @@ def test_the_state_follows_from_the_actions(respond, commands):
     np.testing.assert_allclose(body.follow(states[0], actions[:-1]), states[1:], atol=1e-3)
 
 
+def test_an_action_that_is_the_present_state_is_taken_for_a_position():
+    *seen, unseen = (recorded(each, each) for each in [wandering() for _ in range(6)])
+    body, states = Body.fitting(unseen, seen), unseen.recording.states()
+    assert not body.unknown.any()
+    np.testing.assert_allclose(body.follow(states[0], states), states, atol=0.05)
+
+
 def test_resting_stops_a_relative_arm_and_keeps_its_grip():
     body = body_of(lambda state, action: np.r_[state[:2] + action[:2], action[2]], lambda: RNG.normal(size=(99, 3)))[0]
     assert body.resting(np.array([0.3, -0.2, 1])).tolist() == [0, 0, 1]

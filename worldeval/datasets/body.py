@@ -69,17 +69,27 @@ class Body:
         return cls(*rules[np.where(unknown, 0, simplest), :, np.arange(width)].T, stops, unknown * spread)
 
 
+def _residual(known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return values - known @ np.linalg.lstsq(known, values)[0]
+
+
+def _source(known: np.ndarray, after: np.ndarray, actions: np.ndarray) -> int:
+    """The number of the action that explains most of what `known` does not."""
+    wanted, given = _residual(known, after), _residual(known, actions)
+    return int((np.square(wanted @ given) / np.square(given).sum(0).clip(1e-12)).argmax())
+
+
 def _rules(before: np.ndarray, after: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """For one number of the state, simplest first: fixed, relative, a switch, and a position with a lag."""
-    known, both = np.column_stack([before, np.ones(len(before))]), np.column_stack([after, actions])
-    rest = both - known @ np.linalg.lstsq(known, both)[0]
-    source = (np.square(rest[:, 0] @ rest[:, 1:]) / np.square(rest[:, 1:]).sum(0).clip(1e-12)).argmax()
-    command = actions[:, source]
+    """For one number of the state, by preference: fixed, relative, a switch, a position with a lag, and one without."""
+    known = np.column_stack([before, np.ones(len(before))])
+    command = actions[:, source := _source(known, after, actions)]
     step = np.linalg.lstsq(command[:, None], after - before)[0][0]
     keep, offset, gain = np.linalg.lstsq(np.column_stack([known, command]), after)[0]
     levels, places = np.unique(command, return_inverse=True)
     middle, sign = (after.min() + after.max()) / 2, np.sign(gain)
     split = np.bincount(places, sign * (middle - after)).cumsum().argmax()
-    threshold = levels[split : split + 2].mean()
-    switch = source, 0, sign, middle - sign * threshold
-    return np.array([FIXED, (source, 1, step, 0), switch, (source, min(keep, 1), gain, offset)])
+    switch = source, 0, sign, middle - sign * levels[split : split + 2].mean()
+    # Some recorders store the present state as the action, which then tells nothing that the state does not.
+    plain = _source(known[:, 1:], after, actions)
+    position = plain, 0, *np.linalg.lstsq(np.column_stack([actions[:, plain], known[:, 1]]), after)[0]
+    return np.array([FIXED, (source, 1, step, 0), switch, (source, min(keep, 1), gain, offset), position])
