@@ -15,7 +15,7 @@ import typer
 import yaml
 
 from worldeval.report import figure
-from worldeval.store import read_json
+from worldeval.store import key, read_json
 from worldeval.testbed.bussing import project, record, table
 from worldeval.testbed.simulator import FPS
 
@@ -69,7 +69,8 @@ def agreement(folder: Path, seeds: list[int]) -> None:
 def modes(demo: Path) -> None:
     """Replay gets the same clips, and so the same adapter: only what the policy is shown differs."""
     clip = {"cameras": table.CAMERAS, "frames": table.CHUNK + 1, "seconds_per_frame": 1 / FPS}
-    results = {"Closed loop": run(demo), "Replay": run(demo, mode="replay", clip=clip)}
+    results = {"Closed loop": min(demo.glob("results/*-closed_loop-*"))}
+    results["Replay"] = run(demo, mode="replay", clip=clip, score={"features": None, "real_results": "real.csv"})
     show("Mode", *COLUMNS, header=True)
     for mode, folder in results.items():
         show(mode, *figures(folder, demo / "real.csv"))
@@ -85,15 +86,14 @@ def modes(demo: Path) -> None:
 @app.command()
 def horizons(demo: Path, chunks: list[int], scenes: int = 40) -> None:
     """The simulator runs each checkpoint for as long, to give the truth."""
+    used = sorted({name[2] for name in rows(demo / "real.csv")}, key=key)[:scenes]  # as a run chooses them
     show("Chunks", *COLUMNS, header=True)
     for count in chunks:
         truth, seed = demo / f"real-{count}.csv", read_json(demo / "testbed.json")["seed"]
         project.write_truth(demo / "checkpoints", truth, record.EPISODES["scenes"], seed, count)
-        horizon, score = {table.TASK: count * table.CHUNK / FPS}, {"features": None}
-        used = rows(run(demo, horizon_seconds=horizon, scenes_per_task=scenes, score=score) / "rollouts.csv")
-        header, *lines = truth.read_text().splitlines()  # the rates must be of the same scenes
-        truth.write_text("\n".join([header, *(line for line in lines if tuple(line.split(",")[1:4]) in used)]))
-        score |= {"real_results": truth.name}
+        header, *lines = truth.read_text().splitlines()
+        truth.write_text("\n".join([header, *(line for line in lines if line.split(",")[3] in used)]))
+        horizon, score = {table.TASK: count * table.CHUNK / FPS}, {"features": None, "real_results": truth.name}
         show(count, *figures(run(demo, horizon_seconds=horizon, scenes_per_task=scenes, score=score), truth))
 
 

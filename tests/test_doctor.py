@@ -41,8 +41,8 @@ def test_a_sound_project_passes_and_is_left_as_it_was(cli, root):
     findings = json.loads(cli("doctor", config, "--json", check=True).stdout)
     assert [each["check"] for each in findings] == ["data", "policy own", "weights", "gpu", "disk", "cost", "judge"]
     # Four scenes of nine steps, in chunks of four.
-    assert "Closed loop, which a run uses: 12 policy queries, 12 clips of 5 frames" in findings[5]["detail"]
-    assert "Replay: 12 policy queries, 4 clips of 13 frames" in findings[5]["detail"]
+    assert "Closed loop, which a run uses: policy queries 12; clips 12 of 5 x 64 x 64" in findings[5]["detail"]
+    assert "Replay: policy queries 12; clips 4 of 13 x 64 x 64" in findings[5]["detail"]
     assert set(root.iterdir()) == before
 
 
@@ -75,6 +75,11 @@ def test_the_cost_of_a_pass_is_the_published_one_at_14b(shared):
     with torch.device("meta"):
         shape = WanTransformer3DModel.from_config(shape).config
     assert pass_flops(shape, 18_900) == pytest.approx(760e12, rel=0.02)
+
+
+def test_init_chooses_replay_where_closed_loop_could_not_supply_the_state(root, shared):
+    for name, mode in (("droid_lerobot_v3", None), ("gr00t_lerobot_v2", "replay")):
+        assert load(init(root / name, [shared / "samples" / name], [root / "run"], None), Config).mode == mode
 
 
 def test_init_keeps_odd_names_as_text_and_overwrites_nothing(root):

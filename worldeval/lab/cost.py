@@ -29,8 +29,8 @@ def describe(config: Config, data: Data, policies: list[Facts]) -> str:
     tokens = (1 + cutter.frames // 4) * cutter.height * cutter.width * len(cutter.cameras) // 16**2
     passes = clips * config.generate.steps * (1 + (config.generate.guidance > 1))
     flops = passes * pass_flops(shape(config.model.weights, config.root)[1].config, tokens)
-    return (
-        f"{queries:,} policy queries, {clips:,} clips of {cutter.frames} frames from {len(cutter.cameras)} "
-        f"camera{'s' * (len(cutter.cameras) > 1)}, {flops / 1e12:,.2f} TFLOP, "
-        f"at least {flops / H100_FLOPS / 60:,.1f} H100-minutes."
+    tflop, minutes = (
+        f"{each:,.0f}" if each >= 10 else f"{each:.2g}" for each in (flops / 1e12, flops / H100_FLOPS / 60)
     )
+    size = f"{cutter.frames} x {cutter.height} x {cutter.width * len(cutter.cameras)}"
+    return f"policy queries {queries:,}; clips {clips:,} of {size}; {tflop} TFLOP, at least {minutes} H100-minutes."

@@ -17,6 +17,7 @@ from PIL import Image
 from worldeval import datasets
 from worldeval.config import DataConfig
 from worldeval.datasets import holdout
+from worldeval.datasets.body import Body
 from worldeval.errors import WorldEvalError
 from worldeval.policies import checkpoints
 from worldeval.records import Episode
@@ -95,6 +96,7 @@ def init(root: Path, data: list[Path], folders: list[Path], python: Path | None)
         task=task,
         cameras=episodes[0].cameras,
         policies=policies,
+        unknown=Body.fitting(episodes[0], episodes).unknown.nonzero()[0].tolist(),
         latents=any(policy["loader"] == "latents" for policy in policies),
         gpu=torch.cuda.is_available(),
         classifier=_classifier_can_learn(episodes),
