@@ -4,6 +4,7 @@ DEMO is a finished closed-loop demo. Each horizon draws one batch of one checkpo
 """
 
 import multiprocessing
+import os
 import sys
 import time
 from dataclasses import replace
@@ -34,13 +35,14 @@ def measure(demo: Path, chunks: int) -> tuple[float, float]:
             checkpoint = replace(data.checkpoints[-1], digest=str(time.time()))
             client.load(checkpoint)
             Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-            start = time.monotonic()
+            start = time.process_time()
             studio.closed_loop(checkpoint, client)
-            return time.monotonic() - start, peak_megabytes()
+            return time.process_time() - start, peak_megabytes()
 
 
 if __name__ == "__main__":
-    print("| Chunks | Seconds | Seconds a chunk | Peak memory, MB |\n|---|---|---|---|")
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = "262144"  # freed tensors go back at once, so the peak is of what is in use
+    print("| Chunks | CPU seconds | CPU seconds a chunk | Peak memory, MB |\n|---|---|---|---|")
     for count in map(int, sys.argv[2:]):
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             seconds, memory = pool.apply(measure, (Path(sys.argv[1]), count))
