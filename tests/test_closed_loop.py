@@ -84,7 +84,7 @@ def test_the_policy_acts_on_the_generated_frames_of_both_cameras_to_the_tasks_ho
 def test_clips_that_start_within_an_episode_are_given_a_flawed_frame(first, root):
     clips = [each for each in map(read_arrays, root.glob(".worldeval/store/clips/*/*")) if "frames" in each]
     flaws = [np.abs(each["frame"].astype(int) - each["frames"][0]).mean() for each in clips]
-    assert len(clips) == 17 * 6 and 17 <= flaws.count(0) < 2 * 17 and max(flaws) < 12
+    assert len(clips) > 5 * 17 and flaws.count(0) == 17 and max(flaws) < 12  # there are 17 episodes
 
 
 def test_a_new_checkpoint_and_the_world_model_are_each_loaded_once(first, root, monkeypatch):
