@@ -111,7 +111,7 @@ def driven(watcher, scene, stride=1, seconds=1, signal="action"):
             "u1"
         )
 
-    commanded = Body(np.arange(2), np.zeros(2), np.ones(2), np.zeros(2), np.full((2, 2), np.nan), np.zeros(2))
+    commanded = Body(np.array([[0, 1], [0, 0], [1, 1], [0, 0]]), np.full((2, 2), np.nan), np.zeros(2))
     loop.drive(watcher, [scene], cutter, commanded, seconds, signal, draw)
     return told
 

@@ -21,24 +21,22 @@ class Body:
     and the units, and a gripper that is absolute on an arm that is not. Every field has a value for each number.
     """
 
-    source: np.ndarray
-    keep: np.ndarray
-    gain: np.ndarray
-    offset: np.ndarray
+    rule: np.ndarray  # (4, width): which number of the action, keep, gain and offset
     stops: np.ndarray  # (2, width): the only two values of a switch, such as some grippers; NaN for any other
     unknown: np.ndarray  # how far it varies if the actions do not explain it, and it is left as it starts; or else 0
 
     def follow(self, state: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """From (..., width) and (..., steps, action width), to the state after each step."""
-        states, (low, high) = [], self.stops
-        for command in np.moveaxis(actions[..., self.source.astype(int)], -2, 0):
-            state = self.keep * state + self.gain * command + self.offset
+        states, (low, high), (source, keep, gain, offset) = [], self.stops, self.rule
+        for command in np.moveaxis(actions[..., source.astype(int)], -2, 0):
+            state = keep * state + gain * command + offset
             states.append(state := np.where(np.isnan(low), state, np.where(2 * state > low + high, high, low)))
         return np.stack(states, axis=-2).astype(np.float32)
 
     def resting(self, action: np.ndarray) -> np.ndarray:
         """The action that holds the robot still after this one."""
-        relative = self.source[(self.keep == 1) & (self.gain != 0)]
+        source, keep, gain, _ = self.rule
+        relative = source[(keep == 1) & (gain != 0)]
         return np.where(np.isin(np.arange(action.shape[-1]), relative), 0, action)
 
     def _error(self, tracks: list[Track]) -> np.ndarray:
@@ -56,17 +54,17 @@ class Body:
                 if states.shape[1] == width and np.isfinite(states).all():
                     tracks.append((states, each.recording.actions()[: each.frames - 1]))
         if not tracks:
-            return cls(*np.tile(FIXED, (width, 1)).T, np.full((2, width), np.nan), np.ones(width))
+            return cls(np.tile(FIXED, (width, 1)).T, np.full((2, width), np.nan), np.ones(width))
         before, after = (np.vstack([states[part] for states, _ in tracks]) for part in (np.s_[:-1], np.s_[1:]))
         actions = np.vstack([each for _, each in tracks]).astype(np.float64)
         ends, spread = np.stack([after.min(0), after.max(0)]), after.std(0)
         stops = np.where(((after == ends[0]) | (after == ends[1])).all(0) & (spread > 0), ends, np.nan)
         rules = np.stack([_rules(*each, actions) for each in zip(before.T, after.T, strict=True)], axis=2)
-        errors = np.stack([cls(*rule, stops, spread)._error(tracks) for rule in rules])
+        errors = np.stack([cls(rule, stops, spread)._error(tracks) for rule in rules])
         # The noise of an idle joint is explained by nothing, and matters to no policy.
         unknown = errors.min(0) > MOST_ERROR * spread.clip(0.05 * np.median(spread[spread > 0].tolist() or 1))
         simplest = (errors <= errors.min(0) + 1e-4 * spread).argmax(0)
-        return cls(*rules[np.where(unknown, 0, simplest), :, np.arange(width)].T, stops, unknown * spread)
+        return cls(rules[np.where(unknown, 0, simplest), :, np.arange(width)].T, stops, unknown * spread)
 
 
 def _residual(known: np.ndarray, values: np.ndarray) -> np.ndarray:
