@@ -73,10 +73,8 @@ def _decayed(run: Run, data: Data, videos: list[Path]) -> dict[Path, Verdict]:
 def verify(run: Run, data: Data, judge: Judge, rollouts: list[Rollout]) -> list[Verdict]:
     """The judge is not shown a video that decayed, since it would give an answer all the same."""
     verdicts = _decayed(run, data, [each.video for each in rollouts]) if data.cutter.chained else {}
-    criteria, sound = (
-        run.config.judge.tasks,
-        [(each.video, each.scene) for each in rollouts if each.video not in verdicts],
-    )
+    criteria = run.config.judge.tasks
+    sound = [(each.video, each.scene) for each in rollouts if each.video not in verdicts]
     questions = [
         Question(path, each.task, each.instruction, criteria.get(each.task, Criteria())) for path, each in sound
     ]
