@@ -3,16 +3,13 @@
 `agreement FOLDER SEED...` runs the demo for each seed. `modes DEMO` and `horizons DEMO` take a finished demo's folder.
 """
 
-import csv
-import subprocess
 import sys
 import time
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import typer
-import yaml
+from common import rows, run, show, verdicts_right, worldeval
 
 from worldeval.report import figure
 from worldeval.store import key, read_json
@@ -23,36 +20,15 @@ COLUMNS = ["Pearson r", "MMRV", "Mean absolute error", "Verdicts right", "Error 
 app = typer.Typer()
 
 
-def worldeval(*arguments: object) -> None:
-    subprocess.run([Path(sys.executable).with_name("worldeval"), *map(str, arguments)], stdout=sys.stderr, check=True)
-
-
-def show(*cells: object, header: bool = False) -> None:
-    print("|", " | ".join(map(str, cells)), "|" + ("\n" + "|---" * len(cells) + "|") * header, flush=True)
-
-
-def rows(path: Path) -> dict[tuple[str, ...], dict[str, str]]:
-    found = csv.DictReader(path.read_text().splitlines())
-    return {(row["policy"], row["checkpoint"], row["scene"]): row for row in found}
-
-
 def figures(results: Path, truth: Path) -> list[object]:
     summary, ours, real = read_json(results / "summary.json"), rows(results / "rollouts.csv"), rows(truth)
-    right = fmean((row["verdict"] == "success") == (row["real_success"] == "1") for row in ours.values())
     credit = fmean(
         abs(each["credit"] - fmean(float(real[name]["credit"]) for name in ours if name[:2] == checkpoint))
         for each in summary["scores"]
         for checkpoint in [(each["policy"], each["checkpoint"])]
     )
-    numbers = (figure(value, 3, "undefined") for value in (*summary["agreement"].values(), right, credit))
-    return [*numbers, sum(each["decayed"] for each in summary["scores"])]
-
-
-def run(demo: Path, **settings: Any) -> Path:
-    config = yaml.safe_load((demo / "worldeval.yaml").read_text())
-    (demo / "study.yaml").write_text(yaml.safe_dump(config | settings))
-    worldeval("run", demo / "study.yaml")
-    return (demo / "results/latest").resolve()
+    decayed = sum(each["decayed"] for each in summary["scores"])
+    return [*summary["agreement"].values(), verdicts_right(results), credit, decayed]
 
 
 @app.command()
