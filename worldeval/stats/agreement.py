@@ -1,7 +1,7 @@
 """How well a proxy's success rates agree with real ones."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -27,6 +27,12 @@ def mmrv(real: np.ndarray, proxy: np.ndarray) -> float:
     """Mean maximum rank violation, as SIMPLER computes it."""
     violated = (proxy[:, None] > proxy) != (real[:, None] > real)
     return float((np.abs(real[:, None] - real) * violated).max(1).mean())
+
+
+def regret(real: Sequence[float], proxy: Sequence[float]) -> float:
+    """The real success lost by picking the predicted winner, or the worst of several that tie."""
+    rates, predicted = np.round([real, proxy], 12)
+    return float(rates.max() - rates[predicted == predicted.max()].min())
 
 
 def _agreement(pairs: list[tuple[float, float]]) -> Agreement:
