@@ -5,7 +5,8 @@ import numpy as np
 from worldeval.stats.agreement import compare
 
 DRAWS = 500
-SMOOTHING = 0.5  # successes' worth of variance that every rate gains, so that 0 of 10 is not taken as certain
+TAILS = (0.025, 0.975)
+SMOOTHING = 0.25  # added to the variance of every count of successes, so that 0 of 10 is not taken as certain
 
 
 def _errors(
@@ -36,36 +37,43 @@ def _mmrv(real: np.ndarray, proxy: np.ndarray) -> np.ndarray:
     return np.maximum(below - ranked, ranked - above).mean(0)
 
 
+def _pearson(covariance: np.ndarray, true_spread: np.ndarray, seen_spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Draws of r, freed of attenuation, for the interval's low end and for its high end.
+
+    A draw may overshoot to 2 on its own side, or the mean over tasks could never reach an r of 1. Where noise explains
+    all of a side's spread, r could be anything; but if its sign is clear, it is no weaker than it looks.
+    """
+    r, seen = (covariance / np.sqrt(np.maximum(each, 1e-24)) for each in (true_spread, seen_spread))
+    least, most = np.where(true_spread > 0, r.clip(-2, 1), -2), np.where(true_spread > 0, r.clip(-1, 2), 2)
+    low, high = np.quantile(covariance, TAILS)
+    return np.maximum(least, seen) if low > 0 else least, np.minimum(most, seen) if high < 0 else most
+
+
+def _ladder(rates: np.ndarray, spread: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rates in rising order, shrunk to each draw of their true spread, without noise and with it."""
+    order, centred = rates.argsort(), rates - rates.mean()
+    true = centred[order, None] * np.sqrt(spread / max(centred @ centred, 1e-12))
+    return true, true + np.roll(errors[order], 1, 1)  # another draw's errors are independent of this one's spread
+
+
 def _task(
     outcomes: np.ndarray, real: np.ndarray, trials: np.ndarray, by_scene: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """(5, DRAWS): r at its least and at its most, MMRV, and what noise adds to a right ranking's and takes from a
-    reversed one's."""
+    """(5, DRAWS): low r, high r, MMRV, and what noise adds to a right ranking's and takes from a reversed one's."""
     proxy, shocks = np.nanmean(outcomes, 1), rng.standard_normal((outcomes.shape[1], DRAWS))
-    proxy_error, proxy_parts, proxy_rest = _errors(outcomes, proxy, (~np.isnan(outcomes)).sum(1), shocks, rng)
-    real_error, real_parts, real_rest = _errors(
-        by_scene, real, np.nan_to_num(trials, nan=np.inf, posinf=np.inf), shocks, rng
-    )
-    proxy_error[:, 0] = real_error[:, 0] = 0
-    proxies, reals = proxy[:, None] + proxy_error, real[:, None] + real_error
+    proxy_errors, proxy_parts, proxy_rest = _errors(outcomes, proxy, (~np.isnan(outcomes)).sum(1), shocks, rng)
+    real_errors, real_parts, real_rest = _errors(by_scene, real, np.where(trials > 0, trials, np.inf), shocks, rng)
+    proxy_errors[:, 0] = real_errors[:, 0] = 0
+    proxies, reals = proxy[:, None] + proxy_errors, real[:, None] + real_errors
 
     proxy_spread = _moment(proxies, proxies, np.square(proxy_parts).sum() + proxy_rest).clip(0)
     real_spread = _moment(reals, reals, np.square(real_parts).sum() + real_rest).clip(0)
-    scale = np.sqrt(proxy_spread * real_spread)
-    r = _moment(proxies, reals, (proxy_parts * real_parts).sum()) / np.maximum(scale, 1e-12)
-    least, most = np.where(scale > 0, r.clip(-2, 1), -1), np.where(scale > 0, r.clip(-1, 2), 2)
+    covariance = _moment(proxies, reals, (proxy_parts * real_parts).sum())
+    least, most = _pearson(covariance, proxy_spread * real_spread, proxies.var(0) * reals.var(0) * len(real) ** 2)
 
-    def shrunk(rates: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        centred = rates - rates.mean()
-        return centred[:, None] * np.sqrt(spread / max(centred @ centred, 1e-12))
-
-    # The bootstrap's own errors are reused in another order, so that they do not depend on the draw's spread.
-    true_real = shrunk(real, real_spread)[real.argsort()]
-    noisy_real = true_real + np.roll(real_error, 1, 1)[real.argsort()]
-    noisy_proxy = (shrunk(proxy, proxy_spread) + np.roll(proxy_error, 1, 1))[proxy.argsort()]
-    worst = np.maximum(true_real - true_real[0], true_real[-1] - true_real).mean(0)
-    added, taken = _mmrv(noisy_real, noisy_proxy), worst - _mmrv(noisy_real, noisy_proxy[::-1])
-    return np.array([least, most, _mmrv(reals, proxies), added, taken])
+    (true, noisy), (_, ranks) = _ladder(real, real_spread, real_errors), _ladder(proxy, proxy_spread, proxy_errors)
+    worst = np.maximum(true - true[0], true[-1] - true).mean(0)
+    return np.array([least, most, _mmrv(reals, proxies), _mmrv(noisy, ranks), worst - _mmrv(noisy, ranks[::-1])])
 
 
 def intervals(
@@ -88,7 +96,7 @@ def intervals(
     found: dict[str, tuple[float, float] | None] = {"pearson": None, "mmrv": None}
     if point.mmrv is None:
         return found
-    least, most, mmrv, added, taken = np.quantile(np.mean(draws, 0), (0.025, 0.975), axis=1).T.tolist()
+    least, most, mmrv, added, taken = np.quantile(np.mean(draws, 0), TAILS, axis=1).T.tolist()
     if point.pearson is not None:
         found["pearson"] = max(min(least[0], point.pearson), -1.0), min(max(most[1], point.pearson), 1.0)
     low = min(mmrv[0], point.mmrv - added[1], 2 * point.mmrv - mmrv[1])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 DOUBT = 0.5  # imagined wrong predictions of each kind, since a few trials can all agree by luck
-SLACK = 0.25  # 0 is Clopper and Pearson's interval, and 0.5 is Jeffreys's
+SLACK = 0.15  # 0 is Clopper and Pearson's interval, and 0.5 Jeffreys's. At 0.2, coverage dips under 93%
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,18 @@ def corrected(predicted: np.ndarray, real: np.ndarray, tasks: np.ndarray) -> Est
         return None
     predicted = np.where(scored, predicted, predicted[scored].mean() if scored.any() else 0.5)
     weights = 1 / (len(trials) * trials[tasks[tried]])
-    luck = np.mean(np.bincount(tasks, predicted) / scenes) - weights @ predicted[tried]
+    missed = np.mean(np.bincount(tasks, predicted) / scenes) - weights @ predicted[tried]
 
-    padded = np.append(weights, [DOUBT * weights.max()] * 2)
+    # Two imagined trials follow the real ones: a success predicted to fail, and the reverse.
+    leverage = np.append(weights, [weights.max()] * 2)
+    masses = np.append(weights, [DOUBT * weights.max()] * 2)
     both = np.array([np.append(real[tried], (1, 0)), np.append(predicted[tried], (0, 1))])
-    truth, guess = both - np.average(both, 1, padded)[:, None]
-    reliance = np.clip(padded @ (truth * guess) / (padded @ guess**2), 0, 1)
-    rate = round(float(np.clip(weights @ real[tried] + reliance * luck, 0, 1)), 12)
+    truth, guess = both - np.average(both, 1, masses)[:, None]
+    reliance = np.clip(masses @ (truth * guess) / (masses @ guess**2), 0, 1)
+    rate = round(float(np.clip(weights @ real[tried] + reliance * missed, 0, 1)), 12)
 
     # The predictions take away only the variance of having tried some scenes and not all.
     share = np.append((trials / scenes)[tasks[tried]], [(trials / scenes).min()] * 2)
     squares = share * truth**2 + (1 - share) * (truth - reliance * guess) ** 2
-    heavy = padded * np.append(weights, [weights.max()] * 2)
-    worth = (padded @ truth**2) / (heavy @ squares)
+    worth = (masses @ truth**2) / (masses @ (leverage * squares))  # in plain real trials
     return Estimate(rate, *interval(rate, worth), int(tried.sum()))

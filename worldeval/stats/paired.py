@@ -5,10 +5,11 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
-from scipy.stats import binom, norm
+from scipy.special import ndtr, ndtri
+from scipy.stats import binom
 
 LEVEL = 0.05
-Z = float(norm.isf(LEVEL / 2))
+Z = float(ndtri(1 - LEVEL / 2))
 GRID = 32  # steps to a standard deviation of the test's statistic
 
 
@@ -28,7 +29,7 @@ def _tosses(count: int) -> np.ndarray:
     return binom.pmf(np.arange(count + 1), count, 0.5)
 
 
-def _p_value(gaps: np.ndarray, weights: np.ndarray) -> float:
+def _sign_flip(gaps: np.ndarray, weights: np.ndarray) -> float:
     """The two-sided sign-flip test of the weighted gaps. With equal weights it is McNemar's exact test.
 
     The null distribution is convolved, because Holm's correction needs smaller p-values than sampling can reach. The
@@ -45,14 +46,19 @@ def _p_value(gaps: np.ndarray, weights: np.ndarray) -> float:
     return min(1.0, 2 * float(null[len(null) // 2 + abs(observed) :].sum()))
 
 
-def _difference(gaps: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
-    """With Bonett and Price's interval, which adds a win and a loss. Here they weigh as much as the heaviest scene."""
-    difference = round(float(weights @ gaps), 12) + 0.0  # never -0.0
+def _compare(gaps: np.ndarray, weights: np.ndarray) -> tuple[float, float, float, float]:
+    """The difference, Bonett and Price's interval, and the uncorrected p-value.
+
+    The interval adds a win and a loss, which here weigh as much as the heaviest scene. It must agree with the test:
+    where the tasks' differences cancel, flipping signs alone trusts a small task that happens to show none.
+    """
+    difference, exact = round(float(weights @ gaps), 12) + 0.0, _sign_flip(gaps, weights)  # never -0.0
     gaps, weights = np.append(gaps, (1, -1)), np.append(weights, [weights.max()] * 2)
     weights /= weights.sum()
     centre = float(weights @ gaps)
-    reach = Z * float(np.linalg.norm(weights * (gaps - centre)))
-    return difference, max(centre - reach, -1.0), min(centre + reach, 1.0)
+    error = float(np.linalg.norm(weights * (gaps - centre)))
+    p_value = max(exact, 2 * float(ndtr(-abs(centre) / error)))
+    return difference, max(centre - Z * error, -1.0), min(centre + Z * error, 1.0), p_value
 
 
 def pairs(outcomes: np.ndarray, tasks: np.ndarray) -> list[Pair]:
@@ -67,8 +73,9 @@ def pairs(outcomes: np.ndarray, tasks: np.ndarray) -> list[Pair]:
         sizes = np.bincount(tasks, shared)
         if shared.any() and sizes.all():
             weights = 1 / (len(sizes) * sizes[tasks[shared]])
-            found.append((first, second, *_difference(gaps[shared], weights)))
-            raw.append(_p_value(gaps[shared], weights))
+            difference, low, high, p_value = _compare(gaps[shared], weights)
+            found.append((first, second, difference, low, high))
+            raw.append(p_value)
     order = np.argsort(raw)
     holm = np.empty(len(raw))
     holm[order] = np.maximum.accumulate(np.sort(raw) * np.arange(len(raw), 0, -1)).clip(max=1)
