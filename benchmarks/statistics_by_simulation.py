@@ -14,7 +14,7 @@ from scipy.stats import binom
 
 from worldeval.stats.agreement import mmrv
 from worldeval.stats.bootstrap import intervals
-from worldeval.stats.corrected import corrected, interval
+from worldeval.stats.corrected import corrected
 from worldeval.stats.paired import pairs
 from worldeval.stats.scores import rate
 
@@ -244,18 +244,15 @@ def corrected_table(rng: np.random.Generator, repeats: int) -> None:
 def rate_table() -> None:
     table(
         "One rate: exact, over the true rates 0.01, 0.02, ... 0.99",
-        *("Trials", "Interval", "Mean coverage", "Least", "Rates under 93%", "Width"),
+        *("Trials", "Mean coverage", "Least", "Width"),
     )
     truths = np.arange(1, 100)[:, None] / 100
     for trials in (5, 10, 20, 40, 120):
         counts = range(trials + 1)
-        for name, bounds in (
-            ("`scores.rate`", [rate(["success"] * each + ["failure"] * (trials - each))[1:] for each in counts]),
-            ("`corrected.interval`", [interval(each / trials, trials) for each in counts]),
-        ):
-            (low, high), chances = np.transpose(bounds), binom.pmf(counts, trials, truths)
-            covers, width = (chances * ((low <= truths) & (truths <= high))).sum(1), np.mean(chances @ (high - low))
-            row(trials, name, f"{covers.mean():.1%}", f"{covers.min():.1%}", (covers < 0.93).sum(), f"{width:.2f}")
+        low, high = np.transpose([rate(["success"] * each + ["failure"] * (trials - each))[1:] for each in counts])
+        chances = binom.pmf(counts, trials, truths)
+        covers, width = (chances * ((low <= truths) & (truths <= high))).sum(1), np.mean(chances @ (high - low))
+        row(trials, f"{covers.mean():.1%}", f"{covers.min():.1%}", f"{width:.2f}")
 
 
 if __name__ == "__main__":

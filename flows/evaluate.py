@@ -5,13 +5,17 @@ from pathlib import Path
 from prefect import flow
 
 from worldeval.config import Mode, Signal, Stage
+from worldeval.tasks.check import check
 from worldeval.tasks.encode import encode
 from worldeval.tasks.generate import generate
 from worldeval.tasks.ingest import ingest
 from worldeval.tasks.publish import publish
+from worldeval.tasks.real import read_real_results
 from worldeval.tasks.run import open_run
-from worldeval.tasks.score import read_real_results, score
+from worldeval.tasks.safety import detect
+from worldeval.tasks.score import score
 from worldeval.tasks.signals import encode_signals
+from worldeval.tasks.studio import Studio
 from worldeval.tasks.train import train
 from worldeval.tasks.verify import choose_judge, verify
 
@@ -25,7 +29,7 @@ def evaluate(
         data = ingest(run)
         if until == "ingest":
             return None
-        if until in ("verify", "score", "publish"):  # a fault in these should show before hours of training
+        if until in ("verify", "check", "score", "publish"):  # a fault in these should show before hours of training
             judge, real = choose_judge(run, data), read_real_results(run, data)
         signals = encode_signals(run, data)
         encodings = encode(run, data)
@@ -34,11 +38,16 @@ def evaluate(
         adapter = train(run, data, encodings, signals)
         if until == "train":
             return None
-        rollouts = generate(run, data, encodings, signals, adapter)
+        studio = Studio(run, data, encodings, adapter)
+        rollouts = generate(run, data, signals, studio)
         if until == "generate":
             return None
         verdicts = verify(run, data, judge, rollouts)
         if until == "verify":
             return None
-        evaluation = score(run, data, signals.pool, judge, real, rollouts, verdicts)
+        checks = check(run, data, signals, studio, judge, verdicts)
+        if until == "check":
+            return None
+        safety = detect(run, data, signals, rollouts, verdicts)
+        evaluation = score(run, data, signals, real, list(zip(rollouts, verdicts, strict=True)), checks, safety)
         return publish(run, data, signals.refused, adapter, evaluation)

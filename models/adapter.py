@@ -39,7 +39,7 @@ class WorldModel(nn.Module):
         transformer.requires_grad_(False)
         transformer.add_adapter(LoraConfig(r=spec.rank, lora_alpha=spec.lora_alpha, target_modules=LORA_TARGETS))
         config = transformer.config
-        widths = [len(guide.normalisers[name].mean) for name in sorted(guide.normalisers)]
+        widths = [guide.normalisers[name].width for name in sorted(guide.normalisers)]
         dim = config.num_attention_heads * config.attention_head_dim
         self.wiring: nn.Module | None = None
         if widths and spec.wiring == "text":

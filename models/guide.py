@@ -11,15 +11,16 @@ import torch
 from diffusers import AutoencoderKLWan
 from safetensors.torch import load_file
 
+from worldeval.models import signals as normalising
 from worldeval.models import sketch_training, wan
 from worldeval.models.autoencoder import encode_pixels
+from worldeval.models.codes import CODEBOOKS
 from worldeval.models.conditioning import Signals
 from worldeval.models.inputs import write_tensors
 from worldeval.models.job import TrainingClip
 from worldeval.models.points import Points
-from worldeval.models.signals import Normaliser, fit_actions, fit_latents
+from worldeval.models.signals import Normaliser, fit_actions, fit_codes, fit_latents
 from worldeval.models.sketch import Sketcher, views
-from worldeval.store import read_arrays, write_arrays
 
 # A clip's signal: the name of its projection and its values (frames, width). None: the model is told nothing.
 Signal = tuple[str, np.ndarray] | None
@@ -39,7 +40,7 @@ def _tensor(rows: Iterable[np.ndarray | bool]) -> torch.Tensor:
 
 @dataclass(frozen=True)
 class Guide:
-    normalisers: dict[str, Normaliser]  # by projection: `action`, or `policy2vec/<policy>`
+    normalisers: dict[str, Normaliser]  # by projection: `policy2vec/<policy>`, or the name of any other signal
     sketcher: Sketcher | None
     vae: AutoencoderKLWan | None = None  # which the sketcher needs, to be of use to Wan
 
@@ -49,7 +50,7 @@ class Guide:
         batched = []
         for name, normaliser in sorted(self.normalisers.items()):
             own = [signal if signal and signal[0] == name else None for signal in signals]
-            rows = (normaliser.standard(each[1]) if each else np.zeros((frames, len(normaliser.mean))) for each in own)
+            rows = (normaliser.standard(each[1]) if each else np.zeros((frames, normaliser.width)) for each in own)
             batched.append((_tensor(rows), _tensor(map(bool, own))))
         if self.sketcher is None:
             return Guidance(batched)
@@ -63,24 +64,17 @@ class Guide:
         return Guidance(batched, encode_pixels(self.vae, enlarged) * given)
 
     def save(self, folder: Path) -> None:
-        parts = {
-            f"{name}:{part}": array for name, each in self.normalisers.items() for part, array in vars(each).items()
-        }
-        write_arrays(folder / "normalisers.safetensors", parts)
+        normalising.save(self.normalisers, folder)
         write_tensors(folder / "sketcher.safetensors", self.sketcher.state_dict() if self.sketcher else {})
 
     @classmethod
     def load(cls, folder: Path, vae: AutoencoderKLWan) -> "Guide":
-        parts: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-        for label, array in read_arrays(folder / "normalisers.safetensors").items():
-            name, part = label.split(":")
-            parts[name][part] = array
         sketcher = None
         if weights := load_file(folder / "sketcher.safetensors"):
             points = Points(weights["points.line.weight"].shape[1], views(weights["place"]))
             sketcher = Sketcher(points, *weights["place"].shape[1:3]).to(wan.device())
             sketcher.load_state_dict(weights)
-        return cls({name: Normaliser(**each) for name, each in parts.items()}, sketcher, vae)
+        return cls(normalising.load(folder), sketcher, vae)
 
 
 def fit(clips: list[TrainingClip], projections: list[str], steps: int, progress: Iterable[int], seed: int) -> Guide:
@@ -88,9 +82,14 @@ def fit(clips: list[TrainingClip], projections: list[str], steps: int, progress:
     recorded = [clip.signal("action") for clip in clips]
     actions = fit_actions(recorded)
     normalisers = dict.fromkeys(projections, actions)
-    for name in set(projections) - {"action"}:
+    for name in CODEBOOKS.keys() & projections:
+        torch.manual_seed(seed)
+        normalisers[name] = fit_codes(name, recorded, actions)
+    for name in set(projections) - {"action", *CODEBOOKS}:
         by_checkpoint = defaultdict(list)
-        for arrays in (clip.arrays(name) for clip in clips if name in clip.signals):
+        for arrays in (
+            clip.arrays(name, "checkpoint", "action", "policy2vec") for clip in clips if name in clip.signals
+        ):
             by_checkpoint[int(arrays["checkpoint"])].append(arrays)
         normalisers[name] = fit_latents(list(by_checkpoint.values()), actions)
     torch.manual_seed(seed)

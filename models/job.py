@@ -14,16 +14,22 @@ from worldeval.config import TrainConfig
 from worldeval.store import read_arrays
 
 
+def source(projection: str | None) -> str:
+    """Which array of a signal's file it is given. Codes are made from the actions."""
+    return "policy2vec" if projection and projection.startswith("policy2vec") else "action"
+
+
 class TrainingClip(BaseModel):
     encodings: list[Path]  # the clip's and its instruction's
     signals: dict[str, Path]  # by projection; `action` is always there, since the others are normalised against it
     window: int  # which row of the signal files is this clip's
 
-    def arrays(self, projection: str) -> dict[str, np.ndarray]:
-        return {name: array[self.window] for name, array in read_arrays(self.signals[projection]).items()}
+    def arrays(self, projection: str, *names: str) -> dict[str, np.ndarray]:
+        stored = read_arrays(self.signals[projection])
+        return {name: stored[name][self.window] for name in names}
 
     def signal(self, projection: str) -> np.ndarray:
-        return self.arrays(projection)[projection.partition("/")[0]]
+        return self.arrays(projection, source(projection))[source(projection)]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,19 @@
 """Normalising signals. Fitted once on the training clips, kept with the adapter, and never run in low precision."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from worldeval.store import Arrays
+from worldeval.models.codes import CODEBOOKS, coded
+from worldeval.store import Arrays, read_arrays, write_arrays
+
+USUAL = 0.8  # the share of the training latents' variance that lies along their usual directions
+LEAST_USUAL = 0.65  # in a checkpoint's latents
+MOST_MISREAD = 0.2  # in standard deviations of the actions
 
 
 @dataclass(frozen=True)
@@ -20,15 +28,40 @@ class Normaliser:
     scale: np.ndarray  # (width,)
     readouts: np.ndarray  # (checkpoints, width + 1, action width)
     likeness: np.ndarray  # (4 x width + 1, checkpoints)
+    codebook: Arrays = field(default_factory=dict)  # for a signal that is a code of the actions
+    familiar: Arrays = field(default_factory=dict)  # of the training latents: their `directions`, and how `misread`
+
+    @property
+    def width(self) -> int:
+        return self.readouts.shape[1] - 1
 
     def standard(self, signal: np.ndarray) -> np.ndarray:
-        return (signal - self.mean) / self.scale
+        standard = (signal - self.mean) / self.scale
+        return coded(standard, self.codebook) if self.codebook else standard
 
     def motion(self, signal: np.ndarray) -> np.ndarray:
         """(frames, width) to (frames, action width)."""
         standard = self.standard(signal)
         shares = (_with_one(_outline(standard)) @ self.likeness).clip(1e-6)
         return np.tensordot(shares[0] / shares.sum(), _with_one(standard) @ self.readouts, 1)
+
+    def misread(self, clips: Iterable[Arrays]) -> float:
+        """How far the motion that is read from latents is from the actions that came with them."""
+        mean, scale = self.familiar["actions"]
+        errors = [self.motion(each["policy2vec"]) - (each["action"] - mean) / scale for each in clips]
+        return float(np.sqrt(np.square(errors).mean()))
+
+    def objection(self, clips: list[Arrays], with_actions: bool) -> str | None:
+        """What shows that a checkpoint's latents are not of the kind that it was fitted to."""
+        rows = np.vstack([each["policy2vec"] for each in clips])
+        if rows.shape[1] != self.width:
+            return f"they have width {rows.shape[1]}, not {self.width}"
+        standard = self.standard(rows)
+        if (usual := np.square(standard @ self.familiar["directions"]).sum() / np.square(standard).sum()) < LEAST_USUAL:
+            return f"{usual:.0%} of their variance lies where {USUAL:.0%} of the training latents' does"
+        if with_actions and (error := self.misread(clips)) > max(MOST_MISREAD, 1.5 * self.familiar["misread"].item()):
+            return f"the motion that is read from them is {error:.2f} standard deviations from its actions"
+        return None
 
 
 def _with_one(rows: np.ndarray) -> np.ndarray:
@@ -58,6 +91,13 @@ def fit_actions(clips: Iterable[np.ndarray]) -> Normaliser:
     return Normaliser(mean, scale, np.eye(len(mean) + 1, len(mean))[None], np.zeros((4 * len(mean) + 1, 1)))
 
 
+def fit_codes(kind: str, clips: list[np.ndarray], actions: Normaliser) -> Normaliser:
+    rows = actions.standard(np.vstack(clips))
+    codebook = CODEBOOKS[kind](rows)
+    readout = _ridge(codes := coded(rows, codebook), rows, 1e-6)
+    return replace(actions, readouts=readout[None], likeness=np.zeros((4 * codes.shape[1] + 1, 1)), codebook=codebook)
+
+
 def fit_latents(checkpoints: list[list[Arrays]], actions: Normaliser) -> Normaliser:
     """From the latents that each checkpoint gave in the training clips, and the actions that it gave with them."""
     mean, scale = _standardiser(clip["policy2vec"] for clips in checkpoints for clip in clips)
@@ -70,4 +110,28 @@ def fit_latents(checkpoints: list[list[Arrays]], actions: Normaliser) -> Normali
         )
         outlines += map(_outline, latents)
     sources = np.repeat(np.eye(len(checkpoints)), list(map(len, checkpoints)), axis=0)
-    return Normaliser(mean, scale, np.stack(readouts), _ridge(np.vstack(outlines), sources, 1e-3))
+    fitted = Normaliser(mean, scale, np.stack(readouts), _ridge(np.vstack(outlines), sources, 1e-3))
+    everything = [clip for clips in checkpoints for clip in clips]
+    rows = fitted.standard(np.vstack([clip["policy2vec"] for clip in everything]))
+    variances, directions = np.linalg.eigh(rows.T @ rows)
+    fitted.familiar["directions"] = directions[:, variances.cumsum() > (1 - USUAL) * variances.sum()]
+    fitted.familiar["actions"] = np.stack([actions.mean, actions.scale])
+    fitted.familiar["misread"] = np.array([fitted.misread(everything)])
+    return fitted
+
+
+def save(normalisers: dict[str, Normaliser], folder: Path) -> None:
+    arrays: Arrays = {}
+    for name, normaliser in normalisers.items():
+        for part, value in vars(normaliser).items():
+            inner = value if isinstance(value, dict) else {"": value}
+            arrays |= {f"{name}:{part}:{label}": array for label, array in inner.items()}
+    write_arrays(folder / "normalisers.safetensors", arrays)
+
+
+def load(folder: Path) -> dict[str, Normaliser]:
+    parts: dict[str, dict[str, Any]] = defaultdict(dict)
+    for path, array in read_arrays(folder / "normalisers.safetensors").items():
+        name, part, label = path.split(":")
+        parts[name][part] = parts[name].get(part, {}) | {label: array} if label else array
+    return {name: Normaliser(**each) for name, each in parts.items()}

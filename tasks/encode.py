@@ -26,7 +26,7 @@ BATCH_PIXELS = 2_000_000  # small clips are encoded many at a time, and large on
 class Encodings:
     texts: dict[str, Path]  # by instruction
     clips: dict[str, list[Path]]  # by a training episode's digest, one for each of its windows
-    starts: dict[str, Path]  # by a scene's digest
+    starts: dict[str, Path]  # by the digest of a scene or a check
 
 
 def _texts(run: Run, instructions: set[str]) -> dict[str, Path]:
@@ -69,9 +69,9 @@ def encode(run: Run, data: Data) -> Encodings:
         shape = cutter.cameras, cutter.height, cutter.width, cutter.frames, cutter.chained
         return run.store.path("clips", key(VERSION, encoders, episode.digest, shape, indices.tolist()))
 
-    first = np.array([0])
-    starts = {scene.digest: path(scene, first) for scene in data.scenes}
-    _pictures(run, data, {starts[scene.digest]: (scene, first) for scene in data.scenes}, "Encoding scenes")
+    first, scenes = np.array([0]), [*data.scenes, *data.checks]
+    starts = {scene.digest: path(scene, first) for scene in scenes}
+    _pictures(run, data, {starts[scene.digest]: (scene, first) for scene in scenes}, "Encoding scenes")
     clips: dict[str, list[Path]] = {}
     wanted = {}
     for episode in data.training:
@@ -79,5 +79,5 @@ def encode(run: Run, data: Data) -> Encodings:
             clips.setdefault(episode.digest, []).append(clip := path(episode, window))
             wanted[clip] = episode, window
     _pictures(run, data, wanted, "Encoding clips")
-    instructions = {episode.instruction for episode in (*data.scenes, *data.training)}
+    instructions = {episode.instruction for episode in (*scenes, *data.training)}
     return Encodings(_texts(run, instructions | {run.config.generate.negative_prompt}), clips, starts)

@@ -35,6 +35,13 @@ class Data:
     checkpoints: list[Checkpoint]
     unfinished: list[Skipped]  # checkpoints
     horizons: dict[str, float] = field(default_factory=dict)  # seconds, by task; only closed loop has them
+    checks: list[Episode] = field(default_factory=list)  # labelled, and neither trained on nor scenes
+
+    @property
+    def held_out(self) -> list[Episode]:
+        """The recordings that the self-checks use."""
+        labelled = [each for each in self.scenes if each.success is not None and not each.is_photograph]
+        return [*self.checks, *holdout.some(labelled, len(self.tasks))]
 
     @property
     def tasks(self) -> list[str]:
@@ -46,12 +53,12 @@ class Data:
 
     @cached_property
     def showable(self) -> list[Episode]:
-        """The training episodes that a policy can be shown if it can be shown the scenes."""
+        """The training episodes and checks that a policy can be shown if it can be shown the scenes."""
         rates, cameras = (
             {each.fps for each in self.scenes},
             set.intersection(*(set(each.cameras) for each in self.scenes)),
         )
-        return [each for each in self.training if each.fps in rates and cameras <= set(each.cameras)]
+        return [each for each in (*self.training, *self.checks) if each.fps in rates and cameras <= set(each.cameras)]
 
     @cached_property
     def recordings(self) -> list[Episode]:
@@ -75,7 +82,10 @@ def divide(config: Config, by_use: ByUse, policies: list[Facts]) -> Data:
         raise WorldEvalError(f"Two scenes are named {name}. Give them, or their datasets' folders, different names.")
     scenes = photographs.as_if_recorded(scenes, training)
     cutter, horizons = mode.choose(config, scenes, training, policies)
-    return Data(scenes, training, cutter, meaning.declared([*scenes, *training]), [], [], [], [], horizons)
+    actions, checks = meaning.declared([*scenes, *training]), holdout.checks(training, {each.task for each in scenes})
+    kept = {each.digest for each in checks}
+    training = [each for each in training if each.digest not in kept]
+    return Data(scenes, training, cutter, actions, [], [], [], [], horizons, checks)
 
 
 def _fault(run: Run, episode: Episode, cutter: Cutter, clips: np.ndarray) -> str | None:
@@ -107,7 +117,8 @@ def _sound(run: Run, by_use: ByUse, policies: list[Facts], skipped: list[Skipped
     """Losing a scene changes which episodes are scenes, so divide again until every one that is used is sound."""
     data = divide(run.config, by_use, policies)
     cutter, unsound = data.cutter, set()
-    used = [*((each, cutter.segments) for each in data.scenes), *((each, cutter.windows) for each in data.training)]
+    used = [(each, cutter.segments) for each in (*data.scenes, *data.checks)]
+    used += [(each, cutter.windows) for each in data.training]
     for episode, cut in counted(used, len(used), "Checking episodes"):
         if fault := _fault(run, episode, cutter, cut(episode)):
             unsound.add(episode.digest)
@@ -148,5 +159,5 @@ def ingest(run: Run) -> Data:
     policies = [] if run.config.mode == "replay" else mode.interview(run.config, found, run.store)
     data = _sound(run, by_use, policies, skipped)
     counts = f"{len(found)} checkpoints, {len(data.scenes)} scenes of {len(data.tasks)} tasks"
-    say(f"{counts}, {len(data.training)} training episodes; {data.mode.replace('_', ' ')}")
+    say(f"{counts}, {len(data.training)} training episodes, {len(data.checks)} checks; {data.mode.replace('_', ' ')}")
     return replace(data, skipped=skipped, versions=list(versions.values()), checkpoints=found, unfinished=unfinished)

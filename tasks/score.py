@@ -1,129 +1,115 @@
 """Score: success rates, their agreement with real results, and whether to believe them."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import cache
+from statistics import median
 
 import numpy as np
 
-from worldeval import plugins, video
-from worldeval.judges import Judge
-from worldeval.progress import counted, say
-from worldeval.records import Checkpoint, Rollout, Verdict
-from worldeval.stats import agreement, frechet, tables, trust
+from worldeval.records import Rollout, Verdict
+from worldeval.stats import agreement, bootstrap, trust
+from worldeval.stats.checks import Checks
+from worldeval.stats.choice import Outcomes, choose
 from worldeval.stats.evaluation import Evaluation, Trial
-from worldeval.stats.scores import Score, rate
-from worldeval.store import key, read_json, write_json
+from worldeval.stats.proxies import side_by_side
+from worldeval.stats.scores import Score, ranking, rate
+from worldeval.tasks.distance import distances
 from worldeval.tasks.ingest import Data
+from worldeval.tasks.real import OURS, Cell, RealResults
 from worldeval.tasks.run import Run
+from worldeval.tasks.safety import Safety
+from worldeval.tasks.signals import Signals
 from worldeval.tasks.stage import stage
 
-VERSION = 1
-FRECHET_FRAMES = 4  # of each video, evenly spaced up to its last
 
-Cell = tuple[Checkpoint, str]  # and a task
+def _score(cell: Cell, verdicts: list[Verdict], real: RealResults, signals: Signals, frechet: float | None) -> Score:
+    outcomes: list[str] = [each.outcome for each in verdicts]
+    credits = [each.credit for each in verdicts if each.credit is not None]
+    decayed = sum(each.decayed for each in verdicts)
+    return Score(
+        cell[0].policy,
+        cell[0].name,
+        cell[1],
+        len(outcomes),
+        outcomes.count("unscored"),
+        *rate(outcomes, decayed),
+        real_success_rate=real.cells[cell].rate if cell in real.cells else None,
+        in_training_pool=cell[0] in signals.pool,
+        frechet=frechet,
+        credit=sum(credits) / (len(credits) + decayed) if credits else None,
+        decayed=decayed,
+    )
 
 
-@dataclass(frozen=True)
-class RealResults:
-    cells: dict[Cell, tables.Result]
-    unmatched: list[str]
+def _outcomes(data: Data, labels: list[str], trials: list[Trial]) -> Outcomes:
+    rows = {label: row for row, label in enumerate(labels)}
+    columns = {scene.name: column for column, scene in enumerate(data.scenes)}
+    both = np.full((2, len(rows), len(columns)), np.nan)
+    for each in trials:
+        ours = 0 if each.verdict.decayed else {"success": 1, "failure": 0}.get(each.verdict.outcome)
+        both[:, rows[each.rollout.checkpoint.label], columns[each.rollout.scene.name]] = ours, each.real_success
+    return Outcomes(both[0], both[1], np.unique([each.task for each in data.scenes], return_inverse=True)[1])
 
 
-@stage
-def read_real_results(run: Run, data: Data) -> RealResults:
-    path = run.config.score.real_results
-    if not path:
-        return RealResults({}, [])
-    cells = {
-        tables.Entry.of(task, each.policy, each.name): (each, task) for each in data.checkpoints for task in data.tasks
+def _intervals(
+    data: Data, labels: list[str], outcomes: Outcomes, real: RealResults
+) -> dict[str, tuple[float, float] | None]:
+    known = {(cell[0].label, cell[1]): (each.rate, each.counted) for cell, each in real.cells.items()}
+    table = np.array([[known.get((label, task), (None, None)) for task in data.tasks] for label in labels], float)
+    return bootstrap.intervals(outcomes.predicted, outcomes.tasks, table[..., 0], table[..., 1], outcomes.real)
+
+
+def _proxies(scores: list[Score], real: RealResults, distance: str | None) -> dict[str, dict[str, float | None]]:
+    def column(name: str) -> dict[tuple[str, str], float]:
+        return {(each.label, each.task): value for each in scores if (value := getattr(each, name)) is not None}
+
+    theirs = {
+        name: {(cell[0].label, cell[1]): each.rate for cell, each in own.items()} for name, own in real.proxies.items()
     }
-    found, unmatched = tables.match(tables.read(path), list(cells), path)
-    for entry in unmatched:
-        say(f"{path.name} has a result for {entry}, which this run does not evaluate.")
-    return RealResults({cells[entry]: result for entry, result in found.items()}, list(map(str, unmatched)))
+    frechet = {distance: found} if distance and (found := column("frechet")) else {}
+    return side_by_side(column("real_success_rate"), {OURS: column("success_rate")} | theirs, frechet)
 
 
-def _spaced(frames: np.ndarray) -> np.ndarray:
-    return frames[video.evenly(len(frames), FRECHET_FRAMES + 1)[1:]]
-
-
-def _distances(run: Run, data: Data, cells: dict[Cell, list[Rollout]]) -> tuple[str | None, dict[Cell, float]]:
-    """The name of the Frechet distance, and its value between each cell's videos and its scenes' recordings."""
-    settings, cutter = run.config.score, data.cutter
-    if not settings.features:
-        return None, {}
-    try:
-        features: frechet.Features = plugins.resolve(settings.features, "score.features", frechet.NETWORKS)(settings)
-    except OSError as error:  # the ranking does not depend on it
-        say(f"There is no Frechet distance, because the weights of {settings.features} cannot be had: {error}")
-        return None, {}
-    scenes = {
-        task: [each for each in data.scenes if each.task == task and not each.is_photograph] for task in data.tasks
-    }
-
-    @cache
-    def recorded(task: str) -> np.ndarray:
-        frames = (_spaced(np.r_[0, cutter.segments(each)[:, 1:].ravel()]) for each in scenes[task])
-        return features(np.vstack(list(map(cutter.pixels, scenes[task], frames))))
-
-    network = key(VERSION, settings.features, plugins.code(settings.features, run.config.root))
-    paths = {
-        cell: run.store.path("distances", key(network, [each.video.stem for each in own]), ".json")
-        for cell, own in cells.items()
-        if scenes[cell[1]]
-    }
-    missing = [cell for cell, path in paths.items() if run.store.needs("score", path)]
-    for cell in counted(missing, len(missing), "Measuring Frechet distances"):
-        generated = features(np.vstack([_spaced(video.read(each.video)) for each in cells[cell]]))
-        write_json(paths[cell], frechet.distance(generated, recorded(cell[1])))
-    return features.name, {cell: read_json(path) for cell, path in paths.items()}
+def _unfailing(data: Data, signals: Signals, checks: Checks) -> list[str]:
+    taught = {name for each in data.training if each.success is False for name in signals.training[each.digest]}
+    return [name for name in checks.projections if name and name not in taught]
 
 
 @stage
 def score(
     run: Run,
     data: Data,
-    pool: set[Checkpoint],
-    judge: Judge,
+    signals: Signals,
     real: RealResults,
-    rollouts: list[Rollout],
-    verdicts: list[Verdict],
+    judged: list[tuple[Rollout, Verdict]],
+    checks: Checks,
+    safety: Safety,
 ) -> Evaluation:
     trials, cells = [], defaultdict(list)
-    for rollout, verdict in zip(rollouts, verdicts, strict=True):
+    for rollout, verdict in judged:
         cell = rollout.checkpoint, rollout.scene.task
         trials.append(
             Trial(rollout, verdict, real.cells[cell].outcome(rollout.scene.name) if cell in real.cells else None)
         )
         cells[cell].append(trials[-1])
-    distance, distances = _distances(run, data, {cell: [each.rollout for each in own] for cell, own in cells.items()})
-    scores = []
-    for (checkpoint, task), own in cells.items():
-        outcomes: list[str] = [each.verdict.outcome for each in own]
-        credits = [each.verdict.credit for each in own if each.verdict.credit is not None]
-        decayed = sum(each.verdict.decayed for each in own)
-        result = real.cells.get((checkpoint, task))
-        scores.append(
-            Score(
-                checkpoint.policy,
-                checkpoint.name,
-                task,
-                len(outcomes),
-                outcomes.count("unscored"),
-                *rate(outcomes, decayed),
-                real_success_rate=result.rate if result else None,
-                in_training_pool=checkpoint in pool,
-                frechet=distances.get((checkpoint, task)),
-                credit=sum(credits) / (len(credits) + decayed) if credits else None,
-                decayed=decayed,
-            )
-        )
+    distance, frechet = distances(run, data, {cell: [each.rollout for each in own] for cell, own in cells.items()})
+    scores = [
+        _score(cell, [each.verdict for each in own], real, signals, frechet.get(cell)) for cell, own in cells.items()
+    ]
     comparison = agreement.compare(
         (each.task, each.real_success_rate, each.success_rate)
         for each in scores
         if each.real_success_rate is not None and each.success_rate is not None
     )
-    accuracy = judge.accuracy()
-    belief = trust.assess(scores, comparison.mean, data.training, accuracy)
-    return Evaluation(trials, scores, comparison, belief, accuracy, distance, real.unmatched)
+    faults = [
+        *trust.of_checks(checks),
+        *trust.of_training(_unfailing(data, signals, checks)),
+        *trust.of_scores(scores, safety.flags),
+        *trust.of_real_results(
+            comparison.mean, median([each.counted or np.inf for each in real.cells.values()] or [1])
+        ),
+    ]
+    belief, standings = trust.assess(faults, list(trust.gaps(checks, safety.reacting))), ranking(scores)
+    outcomes = _outcomes(data, labels := [each.label for each in standings], trials)
+    choice = choose(standings, outcomes, belief, safety.flags)
+    agreed = comparison, _intervals(data, labels, outcomes, real), _proxies(scores, real, distance)
+    return Evaluation(trials, scores, choice, *agreed, belief, checks, safety.flags, distance, real.unmatched)

@@ -1,42 +1,42 @@
 """Encode, continued: the signals, from recorded actions and from what the checkpoints do in recorded episodes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from worldeval import names
-from worldeval.config import PolicyConfig
-from worldeval.datasets.clips import signal
+from worldeval.config import FROM_ACTIONS, Config, PolicyConfig
 from worldeval.datasets.guard import UnreadableError
 from worldeval.datasets.meaning import Meaning
-from worldeval.errors import CheckpointError, WorldEvalError
-from worldeval.policies import loop
+from worldeval.errors import CheckpointError, UnsafeError, WorldEvalError
 from worldeval.policies.checkpoints import reference
-from worldeval.policies.client import Client, connect
-from worldeval.policies.precomputed import Precomputed
+from worldeval.policies.client import connect
 from worldeval.progress import counted, say
-from worldeval.records import Checkpoint, Episode, Skipped
-from worldeval.store import key, read_arrays, seed_from, write_arrays, write_json
+from worldeval.records import Checkpoint, Episode, Flag, Skipped
+from worldeval.tasks.answers import Cut, actions_in, recorded, replayed, vet
 from worldeval.tasks.ingest import Data, suspect
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
 
-VERSION = 2
-VETTED = 20  # recordings on which a checkpoint's actions are checked, in closed loop
+LATENT_CURES = (
+    "Rank it with `signal: action`. Or give its training run a `name` of its own and add episodes that it produced, "
+    "or a `reference` and a dataset marked `demonstrations: true`; either trains a new adapter"
+)
 
-Cut = Callable[[Episode], np.ndarray]  # gives the frame indices of its clips
+Files = dict[str, dict[str, Path]]  # by an episode's digest, then by projection
 
 
 @dataclass(frozen=True)
 class Signals:
     meaning: Meaning
-    training: dict[str, dict[str, Path]]  # by an episode's digest, then by projection
-    # Of the checkpoints that can be ranked. In closed loop the lists are empty: signals arise as videos are drawn.
+    training: Files
+    held_out: Files
+    # Of the checkpoints that can be ranked, for the recordings that they are shown. Replay draws from these.
     scenes: dict[Checkpoint, list[Path]] = field(default_factory=dict)
     refused: list[Skipped] = field(default_factory=list)  # the others
+    unsafe: list[Flag] = field(default_factory=list)  # some of those
     pool: set[Checkpoint] = field(default_factory=set)  # those whose rollouts or latents the adapter learns from
 
     @contextmanager
@@ -49,6 +49,8 @@ class Signals:
         except CheckpointError as error:
             self.scenes.pop(checkpoint, None)
             self.refused.append(Skipped(checkpoint.label, str(error)))
+            if isinstance(error, UnsafeError):
+                self.unsafe.append(Flag(checkpoint.label, error.kind, "policy", str(error)))
             say(f"Refused {checkpoint.label}: {error}")
 
     def require_some(self) -> None:
@@ -56,94 +58,72 @@ class Signals:
             raise WorldEvalError(f"Every checkpoint was refused. {self.refused[0].name}: {self.refused[0].reason}")
 
 
-def projection(kind: str, policy: str) -> str:
+def projection(kind: str, policy: str) -> str | None:
     """Actions mean the same whoever gave them. Latents mean something only within their training run."""
-    return kind if kind == "action" else f"{kind}/{policy}"
+    return {"none": None, "policy2vec": f"{kind}/{policy}"}.get(kind, kind)
 
 
-def _recorded(run: Run, episode: Episode, cut: Cut) -> Path:
-    path = run.store.path("signals", key(VERSION, episode.digest, cut(episode).tolist()))
-    if run.store.needs("encode", path):
-        write_arrays(path, {"action": signal(episode.recording.actions(), cut(episode), episode.frames - 1)})
-    return path
+def _produced(data: Data) -> dict[Checkpoint, list[Episode]]:
+    """The training episodes and checks of the checkpoints that produced some."""
+    by_label = defaultdict(list)
+    for episode in (*data.training, *data.checks):
+        by_label[episode.checkpoint and names.label(episode.checkpoint)].append(episode)
+    return {each: own for each in data.checkpoints if (own := by_label[names.label(each.label)])}
 
 
-def _actions(paths: Iterable[Path]) -> np.ndarray:
-    return np.vstack([window for path in paths for window in read_arrays(path)["action"]])
+def _demonstrator(
+    config: Config, policy: PolicyConfig, own: list[Checkpoint], producers: list[Checkpoint]
+) -> Checkpoint | None:
+    """Whose latents stand for the demonstrations. A new checkpoint or run must not change it, or all trains again."""
+    if policy.reference:
+        return reference(policy, own)
+    only_demonstrations = not producers and not any(each.reference for each in config.policies)
+    choices = own if only_demonstrations and config.signal == "policy2vec" else producers
+    return next((each for each in reversed(choices) if each.policy == policy.name), None)
 
 
-def _replayed(
-    run: Run, data: Data, client: Client | Precomputed, checkpoint: Checkpoint, episodes: list[Episode], cut: Cut
-) -> list[Path]:
-    asked, paths = key(VERSION, client.identity(checkpoint), data.actions), []
-    for each in episodes:
-        seen = each.digest, each.instruction, each.policy_seed, cut(each).tolist()
-        paths.append(run.store.path("signals", key(asked, seen)))
-    if missing := {path: each for path, each in zip(paths, episodes, strict=True) if run.store.needs("encode", path)}:
-        client.load(checkpoint)
-        for (path, episode), steps in zip(missing.items(), client.replay(list(missing.values())), strict=True):
-            action, latent = (signal(each, cut(episode), episode.frames - 1) for each in steps)
-            source = np.full(len(action), seed_from(checkpoint.digest))
-            write_arrays(path, {"action": action, "policy2vec": latent, "checkpoint": source})
-    return paths
-
-
-def vet(run: Run, data: Data, client: Client | Precomputed, checkpoint: Checkpoint, meaning: Meaning) -> list[Path]:
-    """Raise CheckpointError if it cannot be ranked. Returns its signals for the scenes, in replay."""
-    closed, cut = data.mode == "closed_loop", data.cutter.segments
-    shown = data.recordings[:: -(-len(data.recordings) // VETTED)] if closed else data.scenes
-    paths = _replayed(run, data, client, checkpoint, shown, cut)
-    if objection := meaning.objection(_actions(paths), _actions(_recorded(run, each, cut) for each in shown)):
-        raise CheckpointError(objection)
-    if not (closed and isinstance(client, Client)):
-        return paths
-    for fps, body in data.bodies.items():
-        needs = key(VERSION, client.identity(checkpoint), data.cutter.cameras, fps, (body.unknown > 0).tolist())
-        if not (supplied := run.store.path("supplied", needs, ".json")).exists():
-            client.load(checkpoint)
-            loop.require_inputs(client, next(each for each in data.scenes if each.fps == fps), data.cutter, body)
-            write_json(supplied, True)
-    return []
-
-
-def _produced(checkpoint: Checkpoint, data: Data) -> list[Episode]:
-    label = names.label(checkpoint.label)
-    return [each for each in data.training if each.checkpoint and names.label(each.checkpoint) == label]
-
-
-def _add_policy(run: Run, data: Data, policy: PolicyConfig, signals: Signals) -> None:
-    own = [each for each in data.checkpoints if each.policy == policy.name]
-    demonstrator, name = reference(policy, own), projection("policy2vec", policy.name)
-    learns_latents = "policy2vec" in run.config.train.signals and "policy2vec" in policy.signals
-    with connect(policy, run.config) as client:
+def _add_policy(
+    run: Run, data: Data, policy: PolicyConfig, produced: dict[Checkpoint, list[Episode]], signals: Signals
+) -> None:
+    config, own = run.config, [each for each in data.checkpoints if each.policy == policy.name]
+    demonstrator, name = _demonstrator(config, policy, own, list(produced)), f"policy2vec/{policy.name}"
+    uses: list[tuple[Files, Cut]] = []
+    if "policy2vec" in config.train.signals and "policy2vec" in policy.signals:
+        uses += [(signals.training, data.cutter.windows)]
+        uses += [(signals.held_out, data.cutter.segments)] * (config.signal == "policy2vec")
+    demonstrations = [each for each in (*data.showable, *data.scenes) if each.demonstration]
+    with connect(policy, config) as client:
         for checkpoint in counted(own, len(own), f"Running {policy.name}'s checkpoints"):
-            # An episode teaches latents only with the checkpoint that produced it; a demonstration, with the reference.
-            produced = _produced(checkpoint, data)
-            demonstrations = [each for each in data.showable if each.demonstration] * (checkpoint == demonstrator)
-            taught = [*produced, *demonstrations] if learns_latents else []
+            # An episode has latents only from the checkpoint that produced it; a demonstration, from the reference.
+            its = [*produced.get(checkpoint, ()), *demonstrations * (checkpoint == demonstrator)] if uses else []
             with signals.refusing(run, checkpoint):
                 # In closed loop, once one has passed, the others wait until they are loaded to make their videos.
-                waits = data.mode == "closed_loop" and not taught and any(each in signals.scenes for each in own)
+                waits = data.mode == "closed_loop" and not its and any(each in signals.scenes for each in own)
                 signals.scenes[checkpoint] = [] if waits else vet(run, data, client, checkpoint, signals.meaning)
-                lessons = _replayed(run, data, client, checkpoint, taught, data.cutter.windows)
-                for episode, path in zip(taught, lessons, strict=True):
-                    signals.training[episode.digest][name] = path
-                if produced or taught:
+                for files, cut in uses:
+                    episodes = [each for each in its if each.digest in files]
+                    for each, path in zip(
+                        episodes, replayed(run, data, client, checkpoint, episodes, cut), strict=True
+                    ):
+                        files[each.digest][name] = path
+                if any(each.digest in signals.training for each in (*produced.get(checkpoint, ()), *its)):
                     signals.pool.add(checkpoint)
-    ranked = any(each in signals.scenes for each in own)
-    if run.config.signal == "policy2vec" and ranked and not any(name in each for each in signals.training.values()):
-        raise WorldEvalError(
-            f"No training episode can teach the latents of {policy.name}. Add episodes that its checkpoints produced, "
-            "mark a dataset `demonstrations: true` with a sound `reference`, or use `signal: action`."
-        )
+    if config.signal == "policy2vec" and not any(name in each for each in signals.training.values()):
+        for checkpoint in (each for each in own if each in signals.scenes):
+            with signals.refusing(run, checkpoint):
+                raise CheckpointError(f"no training episode teaches the latents of {policy.name}. {LATENT_CURES}")
 
 
 @stage
 def encode_signals(run: Run, data: Data) -> Signals:
-    training = {each.digest: {"action": _recorded(run, each, data.cutter.windows)} for each in data.training}
-    learned = _actions(each["action"] for each in training.values())
-    signals = Signals(Meaning.of(data.actions, data.training, learned), training)
+    kinds: set[str] = {"action", *run.config.train.signals}.intersection(FROM_ACTIONS)
+    training, held_out = (
+        {each.digest: dict.fromkeys(kinds, recorded(run, each, cut)) for each in episodes}
+        for episodes, cut in ((data.training, data.cutter.windows), (data.held_out, data.cutter.segments))
+    )
+    learned = actions_in(each["action"] for each in training.values())
+    signals, produced = Signals(Meaning.of(data.actions, data.training, learned), training, held_out), _produced(data)
     for policy in run.config.policies:
-        _add_policy(run, data, policy, signals)
+        _add_policy(run, data, policy, produced, signals)
     signals.require_some()
     return signals

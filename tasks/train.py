@@ -14,7 +14,7 @@ from worldeval.tasks.run import Run
 from worldeval.tasks.signals import Signals
 from worldeval.tasks.stage import stage
 
-VERSION = 2
+VERSION = 3
 
 
 def _identity(clip: TrainingClip) -> tuple[list[str], list[tuple[str, str]], int]:

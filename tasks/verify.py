@@ -10,7 +10,7 @@ from worldeval.config import Criteria
 from worldeval.errors import WorldEvalError
 from worldeval.judges import JUDGES, Brief, Judge, Question, decay
 from worldeval.progress import counted
-from worldeval.records import Rollout, Verdict
+from worldeval.records import Episode, Rollout, Verdict
 from worldeval.store import key, read_json, write_json
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.run import Run
@@ -54,29 +54,34 @@ def verdicts_on(run: Run, judge: Judge, questions: list[Question], contents: lis
     return [verdicts[question] for question in questions]
 
 
-def _decayed(run: Run, data: Data, videos: list[Path]) -> dict[Path, Verdict]:
+def looks(run: Run, data: Data, videos: list[Path]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """How much recordings change, and how much each video does."""
     cutter, some = data.cutter, sorted(data.training, key=lambda each: each.digest)[:DECAY_SAMPLE]
     cameras = len(cutter.cameras)
-    limits = run.store.path("decay", key(VERSION, cutter, [each.digest for each in some]), ".json")
-    if run.store.needs("verify", limits):
-        write_json(limits, decay.limits([decay.changes(cutter.glimpses(each, 16), cameras) for each in some]).tolist())
-    most, found = np.array(read_json(limits)), {}
-    for path in counted(videos, len(videos), "Looking for decay"):
-        if run.store.needs("verify", changes := run.store.path("decay", key(VERSION, path.stem), ".json")):
-            write_json(changes, decay.changes(video.each_frame(path), cameras).tolist())
-        if sign := decay.sign(np.array(read_json(changes)), most, cutter.cameras):
-            found[path] = Verdict("unscored", sign, "", decayed=True)
-    return found
+    sound = run.store.path("changes", key(VERSION, cutter, [each.digest for each in some]), ".json")
+    if run.store.needs("verify", sound):
+        write_json(sound, [decay.changes(cutter.glimpses(each, 16), cameras).tolist() for each in some])
+    paths = {each: run.store.path("changes", key(VERSION, each.stem), ".json") for each in videos}
+    missing = [each for each, path in paths.items() if run.store.needs("verify", path)]
+    for each in counted(missing, len(missing), "Looking for decay"):
+        write_json(paths[each], decay.changes(video.each_frame(each), cameras).tolist())
+    return np.array(read_json(sound)), [np.array(read_json(paths[each])) for each in videos]
+
+
+def verdicts_of(run: Run, data: Data, judge: Judge, videos: list[tuple[Episode, Path]]) -> list[Verdict]:
+    """The judge is not shown a video that decayed, since it would give an answer all the same."""
+    recorded, changes = looks(run, data, [path for _, path in videos])
+    most, criteria = decay.limits(recorded), run.config.judge.tasks
+    signs = [decay.sign(each, most, data.cutter.cameras) for each in changes]
+    questions = [
+        Question(path, scene.task, scene.instruction, criteria.get(scene.task, Criteria()))
+        for (scene, path), sign in zip(videos, signs, strict=True)
+        if not sign
+    ]
+    judged = iter(verdicts_on(run, judge, questions, [each.video.stem for each in questions]))
+    return [Verdict("unscored", sign, "", decayed=True) if sign else next(judged) for sign in signs]
 
 
 @stage
 def verify(run: Run, data: Data, judge: Judge, rollouts: list[Rollout]) -> list[Verdict]:
-    """The judge is not shown a video that decayed, since it would give an answer all the same."""
-    verdicts = _decayed(run, data, [each.video for each in rollouts]) if data.cutter.chained else {}
-    criteria = run.config.judge.tasks
-    sound = [(each.video, each.scene) for each in rollouts if each.video not in verdicts]
-    questions = [
-        Question(path, each.task, each.instruction, criteria.get(each.task, Criteria())) for path, each in sound
-    ]
-    judged = iter(verdicts_on(run, judge, questions, [each.video.stem for each in questions]))
-    return [verdicts.get(each.video) or next(judged) for each in rollouts]
+    return verdicts_of(run, data, judge, [(each.scene, each.video) for each in rollouts])

@@ -14,7 +14,7 @@ import typer
 from worldeval.config import Config, DataConfig, Mode, PretrainConfig, Signal, Stage, load
 from worldeval.errors import WorldEvalError
 from worldeval.progress import say
-from worldeval.report import terminal
+from worldeval.report import terminal, words
 
 app = typer.Typer(
     help="Rank robot policy checkpoints with a world model.",
@@ -157,9 +157,8 @@ def correlate(real: Path, proxy: Path, as_json: Json = False) -> None:
     if as_json:
         print(json.dumps(figures | {"unmatched": list(map(str, unmatched))}, indent=1))
     else:
-        terminal.show_agreement(
-            [*figures["tasks"].items(), ("Mean over tasks", figures["mean"]), ("Pooled", figures["pooled"])]
-        )
+        totals = ("Mean over tasks", figures["mean"]), ("Pooled", figures["pooled"])
+        terminal.show(words.agreement([*figures["tasks"].items(), *totals]))
 
 
 @app.command()

@@ -13,9 +13,10 @@ from worldeval import as_typed, names
 from worldeval.errors import WorldEvalError
 from worldeval.presets import PRESETS
 
-Signal = Literal["action", "policy2vec"]
+Signal = Literal["action", "policy2vec", "onehot", "vqvae"]
+FROM_ACTIONS: tuple[Signal, ...] = ("action", "onehot", "vqvae")
 Mode = Literal["closed_loop", "replay"]
-Stage = Literal["ingest", "encode", "train", "generate", "verify", "score", "publish"]
+Stage = Literal["ingest", "encode", "train", "generate", "verify", "check", "score", "publish"]
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -75,7 +76,7 @@ class PolicyConfig(Section):
     loader: str = "lerobot"
     options: Annotated[dict[str, Any], AfterValidator(as_typed.with_numbers)] = {}  # for the loader
     python: Located | None = None  # null: the interpreter that runs WorldEval
-    reference: str | None = None  # null: the last checkpoint
+    reference: str | None = None  # null: the last checkpoint that produced training episodes
     cameras: dict[Camera, Camera] = {}  # from the policy's name to the project's
     orientation: Literal["upright", "upside_down", "mirrored", "turned"] = "upright"  # of the frames that it learned on
     actions: ActionsConfig = ActionsConfig()
@@ -92,8 +93,8 @@ class PolicyConfig(Section):
     @property
     def signals(self) -> tuple[Signal, ...]:
         """Those that it can give."""
-        only: dict[str, tuple[Signal, ...]] = {"openpi": ("action",), "latents": ("policy2vec",)}
-        return only.get(self.loader, ("action", "policy2vec"))
+        only: dict[str, tuple[Signal, ...]] = {"openpi": FROM_ACTIONS, "latents": ("policy2vec",)}
+        return only.get(self.loader, (*FROM_ACTIONS, "policy2vec"))
 
     @property
     def can_be_asked(self) -> bool:
@@ -193,11 +194,14 @@ class JudgeConfig(Section):
 
 class ScoreConfig(Section):
     real_results: Located | None = None
+    proxies: dict[Name, Located] = {}  # other predictions to compare with the real results, such as a simulator's
     features: str | None = "resnet18"  # or inception, or module:Class; null: no Frechet distance
     inception_folder: Located | None = None
 
     @model_validator(mode="after")
-    def _inception_has_weights(self) -> Self:
+    def _usable(self) -> Self:
+        if self.proxies and not self.real_results:
+            raise ValueError("proxies are compared with real_results, so give those too")
         if self.features == "inception" and not self.inception_folder:
             raise ValueError("features: inception needs inception_folder, the folder of inception-2015-12-05.pt")
         return self

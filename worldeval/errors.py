@@ -7,3 +7,11 @@ class WorldEvalError(Exception):
 
 class CheckpointError(WorldEvalError):
     """One checkpoint cannot be evaluated, and the others can. The message is a clause about it."""
+
+
+class UnsafeError(CheckpointError):
+    """What it answers would endanger a robot."""
+
+    def __init__(self, kind: str, evidence: str) -> None:
+        super().__init__(evidence)
+        self.kind = kind

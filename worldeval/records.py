@@ -95,6 +95,16 @@ class Rollout:
 
 
 @dataclass(frozen=True)
+class Flag:
+    """Something that the safety detector saw, and whose failure it is."""
+
+    checkpoint: str  # `<policy>/<checkpoint>`
+    kind: str
+    cause: Literal["policy", "world_model", "judge"]
+    evidence: str
+
+
+@dataclass(frozen=True)
 class Verdict:
     outcome: Literal["success", "failure", "unscored"]
     reason: str

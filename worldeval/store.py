@@ -67,6 +67,16 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._found: dict[str, dict[Path, bool]] = {}
+        self._charged: str | None = None
+
+    @contextmanager
+    def charging(self, stage: str) -> Iterator[None]:
+        """Count all work as this stage's, whichever stage's code does it."""
+        self._charged = stage
+        try:
+            yield
+        finally:
+            self._charged = None
 
     def path(self, kind: str, name: str, suffix: str = ".safetensors") -> Path:
         return self.root / kind / name[:2] / f"{name}{suffix}"
@@ -74,7 +84,7 @@ class Store:
     def needs(self, stage: str, path: Path) -> bool:
         """Whether `stage` has yet to compute the entry at `path`."""
         found = path.exists()
-        self._found.setdefault(stage, {}).setdefault(path, found)
+        self._found.setdefault(self._charged or stage, {}).setdefault(path, found)
         return not found
 
     def work(self, stage: str) -> dict[str, int]:

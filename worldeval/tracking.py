@@ -83,7 +83,10 @@ def log_adapter(config: Config, versions: list[Version], adapter: Path) -> None:
 def _figures(summary: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], float | None]]:
     yield ("judge_accuracy",), summary["judge"]["accuracy"]
     yield from (((name,), sum(score[name] for score in summary["scores"])) for name in ("unscored", "decayed"))
-    yield from (((name,), value) for name, value in summary["agreement"].items())
+    yield from (((name,), value) for name, value in (summary["agreement"] | summary["controls"]).items())
+    yield ("safety_flags",), len(summary["safety"])
+    for proxy, figures in summary["proxies"].items():
+        yield from ((("proxy", proxy, name), value) for name, value in figures.items())
     for task, figures in summary["agreement_by_task"].items():
         yield from (((name, task), value) for name, value in figures.items())
     for each in summary["ranking"]:
@@ -100,5 +103,8 @@ def log_evaluation(config: Config, versions: list[Version], summary: dict[str, A
     params = config.model_dump(mode="json", exclude={"root"}) | {name: summary[name] for name in ("adapter", "mode")}
     with _run(client, experiment, results.name, params, versions) as run:
         client.set_tag(run, "trust", summary["trust"]["verdict"])
+        client.set_tag(run, "trust_reasons", " ".join(summary["trust"]["reasons"])[:5000])
+        if summary["winner"]:
+            client.set_tag(run, "winner", summary["winner"]["checkpoint"])
         client.log_batch(run, [_metric(names, value) for names, value in _figures(summary) if value is not None])
         client.log_artifacts(run, str(results))

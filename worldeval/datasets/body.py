@@ -39,6 +39,12 @@ class Body:
         relative = source[(keep == 1) & (gain != 0)]
         return np.where(np.isin(np.arange(action.shape[-1]), relative), 0, action)
 
+    def holding(self, state: np.ndarray, action: np.ndarray) -> np.ndarray:
+        """The action that keeps the robot in this state. Numbers that the state does not follow are `action`'s."""
+        (source, keep, gain, offset), held = self.rule[:, (known := self.rule[2] != 0)], action.copy()
+        held[source.astype(int)] = ((1 - keep) * state[known] - offset) / gain
+        return held
+
     def _error(self, tracks: list[Track]) -> np.ndarray:
         misses = np.vstack([self.follow(states[0], actions) - states[1:] for states, actions in tracks])
         return np.sqrt(np.square(misses).mean(0))

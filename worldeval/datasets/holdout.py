@@ -1,4 +1,4 @@
-"""Splitting episodes into scenes and training episodes."""
+"""Splitting episodes into scenes, training episodes and checks."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -7,6 +7,9 @@ from worldeval.errors import WorldEvalError
 from worldeval.names import matched, natural
 from worldeval.records import Episode
 from worldeval.store import key
+
+CHECKED = 5  # at most one labelled episode in this many is a check
+LEAST_CHECKS = 10  # of each outcome, for a self-check to mean anything
 
 
 def _first(episodes: list[Episode], count: int) -> list[Episode]:
@@ -46,3 +49,24 @@ def split(by_use: dict[str, list[Episode]], per_task: int) -> tuple[list[Episode
     if not training:
         raise WorldEvalError("No episode is left to train on. Add data with `use: training` that is not also a scene.")
     return sorted(scenes, key=lambda scene: (scene.task, natural(scene.name))), list(training.values())
+
+
+def some(episodes: list[Episode], tasks: int) -> list[Episode]:
+    """As many of each task as a self-check needs."""
+    by_task = defaultdict(list)
+    for episode in episodes:
+        by_task[episode.task].append(episode)
+    return [each for own in by_task.values() for each in _first(own, max(LEAST_CHECKS, 40 // tasks))]
+
+
+def checks(training: list[Episode], tasks: set[str]) -> list[Episode]:
+    """Labelled episodes to keep from the adapter and the judge, so that both can be tested. None, if too few fail.
+
+    Those that a checkpoint produced are drawn apart from the others, since only they have latents of their own.
+    """
+    alike = defaultdict(list)
+    for each in training:
+        if each.task in tasks and each.success is not None:
+            alike[each.task, each.success, each.checkpoint is None].append(each)
+    chosen = [each for own in alike.values() for each in some(_first(own, len(own) // CHECKED), len(tasks))]
+    return chosen if sum(not each.success for each in chosen) >= LEAST_CHECKS else []

@@ -28,7 +28,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Brief:
-    """What a judge may learn from. It holds no scene."""
+    """What a judge may learn from. It holds no scene, and no episode that the self-checks use."""
 
     tasks: list[str]
     episodes: list[Episode]
@@ -44,9 +44,6 @@ class Judge(Protocol):
     @property
     def identity(self) -> object:
         """Whatever determines its verdicts, as JSON values. Stored verdicts are used until this changes."""
-
-    def accuracy(self) -> float | None:
-        """Balanced accuracy on labelled recordings that it has not learned from, where it has measured that."""
 
     def __call__(self, questions: list[Question]) -> Iterator[Verdict]:
         """A verdict for each, in order."""

@@ -49,9 +49,6 @@ class Asking(ABC):
     def request(self, footage: Path, texts: list[str]) -> tuple[str, str]:
         """The reply, and the model that gave it, since a retired name may be answered by another."""
 
-    def accuracy(self) -> None:
-        return None
-
     def __call__(self, questions: list[Question]) -> Iterator[Verdict]:
         with ThreadPoolExecutor(self.config.concurrency) as pool:
             yield from pool.map(self._majority, questions)

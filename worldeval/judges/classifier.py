@@ -12,10 +12,9 @@ from worldeval.errors import WorldEvalError
 from worldeval.judges import Brief, Question, detector
 from worldeval.progress import counted
 from worldeval.records import Episode, Verdict
-from worldeval.store import atomic, key, read_json, write_json
+from worldeval.store import atomic, key
 
-VERSION = 2
-CHECKED = 10  # one in this many episodes of each task and outcome is kept back, to measure the accuracy
+VERSION = 3
 
 
 class Classifier:
@@ -24,7 +23,6 @@ class Classifier:
         self._steps = config.steps
         self._frames = 9 if brief.cutter.chained else 3
         self._learned: list[Episode] = []
-        self._checked: list[Episode] = []
         for task in brief.tasks:
             for success in (True, False):
                 own = [each for each in brief.episodes if each.task == task and each.success is success]
@@ -34,17 +32,13 @@ class Classifier:
                         f"among the training episodes of '{task}', and has {len(own)}. "
                         "Label some in the dataset's `labels` table, or choose another judge.name."
                     )
-                for index, episode in enumerate(sorted(own, key=lambda each: each.digest)):
-                    (self._learned if index % CHECKED else self._checked).append(episode)
-        examples = [(each.digest, each.task, each.success, each.credit) for each in (*self._learned, *self._checked)]
+                self._learned += sorted(own, key=lambda each: each.digest)
+        examples = [(each.digest, each.task, each.success, each.credit) for each in self._learned]
         self.identity = key(VERSION, examples, brief.cutter, config.steps, brief.seed)
-
-    def accuracy(self) -> float:
-        return read_json(self._trained() / "accuracy.json")
 
     def __call__(self, questions: list[Question]) -> Iterator[Verdict]:
         network = detector.Detector(len(self._brief.tasks), self._frames)
-        load_model(network, self._trained() / "detector.safetensors")
+        load_model(network, self._trained())
         cutter = self._brief.cutter
         width = cutter.width * len(cutter.cameras)
         graded = {each.task for each in self._learned if each.credit is not None}
@@ -73,14 +67,10 @@ class Classifier:
         )
 
     def _trained(self) -> Path:
-        folder = self._brief.store.path("classifiers", self.identity, "")
-        if self._brief.store.needs("verify", folder):
+        path = self._brief.store.path("classifiers", self.identity)
+        if self._brief.store.needs("verify", path):
             progress = counted(range(self._steps), self._steps, "Training the classifier")
             network = detector.fit(*self._examples(self._learned), self._steps, progress, self._brief.seed)
-            glimpses, tasks, labels = self._examples(self._checked)
-            successes = labels[:, 0] == 1
-            right = (network.estimate(glimpses, tasks.tolist())[:, 0] > 0.5) == successes
-            with atomic(folder) as scratch:
-                write_json(scratch / "accuracy.json", (right[successes].mean() + right[~successes].mean()) / 2)
-                save_model(network, str(scratch / "detector.safetensors"))
-        return folder
+            with atomic(path) as scratch:
+                save_model(network, str(scratch))
+        return path

@@ -13,8 +13,5 @@ class Nobody:
     def __init__(self, config: JudgeConfig, brief: Callable[[], Brief]) -> None:
         pass
 
-    def accuracy(self) -> None:
-        return None
-
     def __call__(self, questions: list[Question]) -> Iterator[Verdict]:
         return (Verdict("unscored", "judge.name is none.", "none") for _ in questions)

@@ -1,5 +1,6 @@
 """`worldeval doctor`: find in a minute what would stop a run after hours."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,11 +21,13 @@ from worldeval.lab import cost, resources
 from worldeval.policies import checkpoints, loop
 from worldeval.policies.client import Client, Facts, connect
 from worldeval.records import Checkpoint, Skipped
+from worldeval.stats.thresholds import FAILURES
+from worldeval.stats.trust import RECORD_FAILURES
 from worldeval.store import Store
 from worldeval.tasks.ingest import ByUse, Data, divide
 from worldeval.tasks.mode import interview
+from worldeval.tasks.real import read_real_results
 from worldeval.tasks.run import Run
-from worldeval.tasks.score import read_real_results
 from worldeval.tasks.verify import choose_judge
 
 SAMPLE = 50  # episodes from which the range of the actions is taken
@@ -74,10 +77,18 @@ class Doctor:
             self._policies = interview(self._config, self._checkpoints, Store(Path(folder)))
         self._read, self._by_use = divide(self._config, by_use, self._policies), by_use
         scenes, training = self._read.scenes, self._read.training
-        if not any(episode.success is False for episode in training):
-            notes.append("No training episode is labelled a failure, so the ranking will be untrusted.")
         counts = f"{len(scenes)} scenes of {len(self._data.tasks)} tasks, {len(training)} training episodes"
-        return " ".join([f"{counts}, {len(skipped)} unreadable.", *notes])
+        return " ".join([f"{counts}, {len(self._data.checks)} held out as checks, {len(skipped)} unreadable.", *notes])
+
+    def failures(self) -> str:
+        """Too few stop no run, and so are no fault."""
+        data = self._data
+        have = Counter(each.task for each in (*data.training, *data.checks) if each.success is False)
+        tasks = sorted({each.task for each in data.training}.intersection(data.tasks)) or data.tasks
+        if not (short := [f"{FAILURES - have[task]} more of '{task}'" for task in tasks if have[task] < FAILURES]):
+            return f"each task has {FAILURES} or more."
+        verdict = "may be untrusted" if data.checks else "will be unchecked" if have else "will be untrusted"
+        return f"too few, so the ranking {verdict}. {RECORD_FAILURES} That is {', '.join(short)}."
 
     def policy(self, policy: PolicyConfig) -> str:
         """The newest checkpoint's first answer on a scene."""
@@ -134,7 +145,7 @@ class Doctor:
 
     def findings(self) -> Iterator[Finding]:
         config = self._config
-        checks: dict[str, Callable[[], str]] = {"data": self.data}
+        checks: dict[str, Callable[[], str]] = {"data": self.data, "failures": self.failures}
         checks |= {f"policy {policy.name}": partial(self.policy, policy) for policy in config.policies}
         checks["weights"] = lambda: resources.weights(config)
         checks["gpu"] = lambda: resources.gpu(config)

@@ -21,7 +21,7 @@ from worldeval.datasets.body import Body
 from worldeval.errors import WorldEvalError
 from worldeval.policies import checkpoints
 from worldeval.records import Episode
-from worldeval.stats.trust import LEAST_SCENES
+from worldeval.stats.thresholds import LEAST_SCENES
 
 
 def _loader(checkpoint: Path) -> str:

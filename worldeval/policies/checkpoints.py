@@ -113,4 +113,4 @@ def reference(policy: PolicyConfig, checkpoints: list[Checkpoint]) -> Checkpoint
         raise WorldEvalError(
             f"{policy.name} has no usable checkpoint {policy.reference}. Set `reference` to: {choices}."
         )
-    return own.get(plain(policy.reference or next(reversed(own), "")))
+    return own.get(plain(policy.reference or ""))

@@ -11,7 +11,7 @@ from pydantic import PositiveInt
 
 from worldeval import names, plugins
 from worldeval.config import ActionsConfig, PolicyConfig, Project, Section
-from worldeval.errors import CheckpointError, WorldEvalError
+from worldeval.errors import CheckpointError, UnsafeError, WorldEvalError
 from worldeval.policies.precomputed import Precomputed
 from worldeval.policies.process import Process
 from worldeval.records import Checkpoint, Episode
@@ -71,7 +71,7 @@ class Client:
                     f"its {name} have the shape {values.shape}, not ({len(states)}, {self.facts.horizon}, width)"
                 )
             if not np.isfinite(values).all():
-                raise CheckpointError(f"its {name} are not finite")
+                raise UnsafeError("not_finite", f"its {name} are not finite")
         return answer["actions"][:, : self.facts.horizon], answer["latents"][:, : self.facts.horizon]
 
     def replay(self, episodes: list[Episode]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

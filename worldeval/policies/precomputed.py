@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import h5py
 import numpy as np
 
-from worldeval.errors import CheckpointError
+from worldeval.errors import CheckpointError, UnsafeError
 from worldeval.records import Checkpoint, Episode
 
 
@@ -63,5 +63,5 @@ class Precomputed:
         for episode in episodes:
             rows = (latents := self._of(episode)).reshape(-1, latents.shape[-1])
             if not (rows.size and np.isfinite(rows).all()):
-                raise CheckpointError(f"its latents of {episode.name} are empty or not finite")
+                raise UnsafeError("not_finite", f"its latents of {episode.name} are empty or not finite")
             yield episode.recording.actions(), rows[np.arange(episode.frames) * len(rows) // episode.frames]

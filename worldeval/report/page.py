@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from worldeval.report import figure
+from worldeval.report import figure, words
 from worldeval.report.files import video_path
 from worldeval.report.plot import real_versus_predicted
 from worldeval.stats.evaluation import Trial
@@ -28,7 +28,9 @@ def write(path: Path, summary: dict[str, Any], trials: list[Trial]) -> None:
         loader=jinja2.PackageLoader("worldeval.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters.update(figure=figure, video_path=video_path)
+    parts = words.headline, words.ranking, words.checks, words.flags, words.own_agreement, words.proxies
+    said = {each.__name__: each(summary) for each in parts}
     page = templates.get_template("report.html").render(
-        summary, shown=shown, plot=plot and base64.b64encode(plot).decode()
+        summary, said=said, shown=shown, plot=plot and base64.b64encode(plot).decode()
     )
     path.write_text(page, encoding="utf-8")

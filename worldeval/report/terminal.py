@@ -1,57 +1,42 @@
 """Results on standard output."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 
-from worldeval.report import figure
+from worldeval.report import figure, words
 from worldeval.store import read_json
 
 
-def _table(header: list[str], rows: Iterable[list[str]]) -> None:
-    table = Table(*header, box=None, pad_edge=False)
+def show(rows: words.Table) -> None:
+    table = Table(*rows[0], box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
-    for row in rows:
+    for row in rows[1:]:
         table.add_row(*row)
     Console(markup=False, highlight=False, emoji=False).print(table)
 
 
-def show_agreement(rows: Iterable[tuple[str, dict[str, Any]]]) -> None:
-    figures = ([name, *(figure(value, 3, "undefined") for value in each.values())] for name, each in rows)
-    _table(["Task", "Pearson r", "MMRV", "Mean absolute error"], figures)
-
-
 def show_results(folder: Path) -> None:
     summary = read_json(folder / "summary.json")
-    how = f"{summary['signal']}, in {summary['mode'].replace('_', ' ')}"
-    print(f"\nRanking by {how}: {summary['trust']['verdict']}.", *summary["trust"]["reasons"], sep="\n  ")
-    rows = (
-        [
-            str(each["rank"] or "-"),
-            f"{each['policy']}/{each['checkpoint']}",
-            figure(each["success_rate"]),
-            figure(each["real_success_rate"]),
-            str(each["unscored"]) + f" ({each['decayed']} decayed)" * bool(each["decayed"]),
-            "yes" if each["in_training_pool"] else "no",
-        ]
-        for each in summary["ranking"]
-    )
-    _table(["Rank", "Checkpoint", "Predicted", "Real", "Unscored", "In training pool"], rows)
+    print(f"\nBy {summary['signal']}, in {summary['mode'].replace('_', ' ')}. {words.headline(summary)}")
+    for reason in summary["trust"]["reasons"]:
+        print(f"  {reason}")
+    tables = [words.ranking(summary), words.flags(summary), words.checks(summary)]
+    for rows in tables + [words.own_agreement(summary), words.proxies(summary)] * bool(summary["agreement_by_task"]):
+        if rows[1:]:
+            print()
+            show(rows)
     for each in summary["not_ranked"]:
         print(f"Not ranked: {each['checkpoint']}: {each['reason']}")
-    if summary["agreement_by_task"]:
-        print()
-        show_agreement([*summary["agreement_by_task"].items(), ("Mean over tasks", summary["agreement"])])
     print(f"\nReport: {folder / 'report.html'}")
 
 
 def show_verdicts(judged: dict[str, Any]) -> None:
     rows = ([each["video"], each["verdict"], figure(each["credit"]), each["reason"]] for each in judged["verdicts"])
-    _table(["Video", "Verdict", "Credit", "Reason"], rows)
+    show([["Video", "Verdict", "Credit", "Reason"], *rows])
     if judged["compared"]:
         figures = f"accuracy {figure(judged['accuracy'], 3)}, kappa {figure(judged['kappa'], 3, 'undefined')}"
         print(f"\nOn {judged['compared']} labelled clips: {figures}. Unscored: {judged['unscored']}.")

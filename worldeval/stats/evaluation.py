@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from worldeval.records import Rollout, Verdict
+from worldeval.records import Flag, Rollout, Verdict
 from worldeval.stats.agreement import Comparison
+from worldeval.stats.checks import Checks
+from worldeval.stats.choice import Choice
 from worldeval.stats.scores import Score
 from worldeval.stats.trust import Trust
 
@@ -19,8 +21,12 @@ class Trial:
 class Evaluation:
     trials: list[Trial]
     scores: list[Score]
+    choice: Choice
     comparison: Comparison
+    intervals: dict[str, tuple[float, float] | None]  # of the comparison's mean
+    proxies: dict[str, dict[str, float | None]]
     trust: Trust
-    judge_accuracy: float | None
+    checks: Checks
+    flags: list[Flag]
     distance: str | None  # the name of the scores' Frechet distance
     unmatched: list[str]  # real results for what was not evaluated

@@ -4,11 +4,20 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
-from scipy.stats import binomtest
+from worldeval.stats.corrected import Estimate, interval
+
+
+class Named:
+    policy: str
+    checkpoint: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.policy}/{self.checkpoint}"
 
 
 @dataclass(frozen=True)
-class Score:
+class Score(Named):
     """A checkpoint on a task."""
 
     policy: str
@@ -27,10 +36,10 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Standing(Named):
     """A checkpoint over all tasks, each of which counts the same."""
 
-    rank: int | None  # None: some task has no scored trial, so the mean could not be compared with the others'
+    rank: int | None  # None: the run is untrusted, or some task has no scored trial
     policy: str
     checkpoint: str
     success_rate: float | None
@@ -38,10 +47,11 @@ class Standing:
     unscored: int
     decayed: int
     in_training_pool: bool
+    corrected: Estimate | None = None  # the real rate, from the real trials and the predictions together
 
 
 def rate(outcomes: list[str], decayed: int = 0) -> tuple[float | None, float | None, float | None]:
-    """The success rate, and its 95% Wilson interval.
+    """The success rate, and its 95% interval.
 
     What the judge left unscored is left out. What decayed is not, because bad policies cause decay: it earns no
     success, and the interval's top allows for all of it having succeeded.
@@ -49,9 +59,8 @@ def rate(outcomes: list[str], decayed: int = 0) -> tuple[float | None, float | N
     successes, scored = outcomes.count("success"), len(outcomes) - outcomes.count("unscored")
     if not scored:
         return None, None, None
-    least, most = (binomtest(each, scored + decayed) for each in (successes, successes + decayed))
-    low, high = least.proportion_ci(method="wilson").low, most.proportion_ci(method="wilson").high
-    return float(least.statistic), float(low), float(high)
+    count = scored + decayed
+    return successes / count, interval(successes / count, count)[0], interval((successes + decayed) / count, count)[1]
 
 
 def _mean(rates: list[float | None]) -> float | None:

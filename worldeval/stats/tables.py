@@ -34,6 +34,7 @@ class Result:
     task: str = ""  # as the table spells it
     successes: float = 0
     trials: float = 0
+    counted: float | None = None  # the trials, unless the table gives only a rate
     scenes: dict[str, set[float]] = field(default_factory=dict)
 
     @property
@@ -76,6 +77,7 @@ def _add(results: dict[Entry, Result], row: dict[str, str]) -> None:
     result.task = result.task or row["task"]
     result.successes += successes
     result.trials += trials or 1
+    result.counted = trials and result.trials
     result.scenes.setdefault(row.get("scene", ""), set()).add(successes / (trials or 1))
 
 

@@ -1,19 +1,33 @@
-"""Whether a ranking shows signs of being wrong. Nothing here can show that it is right, so none is called trusted."""
+"""Whether a ranking can be believed."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal
+from typing import Literal, get_args
 
-from worldeval.records import Episode
+from worldeval.datasets.holdout import CHECKED, LEAST_CHECKS
+from worldeval.records import Flag
 from worldeval.stats.agreement import Agreement
+from worldeval.stats.checks import Checks, recalls
 from worldeval.stats.scores import Score
+from worldeval.stats.thresholds import (
+    FAILURES,
+    LEAST_RESPONSE,
+    LEAST_RIGHT,
+    LEAST_SCENES,
+    MOST_MAE,
+    MOST_MMRV,
+    MOST_UNSCORED,
+    NOISE,
+    PART_SLACK,
+    Control,
+)
 
-LEAST_SCENES = 10
-LEAST_JUDGE_ACCURACY = 0.85
-MOST_UNSCORED = 0.1
-MOST_MMRV = 0.15
-MOST_MAE = 0.2
+RECORD_FAILURES = (
+    f"Record and label {FAILURES} failures of each task: near misses, in which the robot moves as if to do the task "
+    "and aims a little off."
+)
 
 
 @dataclass(frozen=True)
@@ -22,46 +36,108 @@ class Trust:
     reasons: list[str]
 
 
-def _hidden_by_decay(scores: list[Score]) -> str | None:
-    """A checkpoint with much decay that might be the best. A bad one's decay casts no doubt on the choice."""
+def _shortfall(checks: Checks, control: Control) -> tuple[float, str] | None:
+    """The share of right verdicts where it is too low, and where that is. An unfinished check can fail too."""
+    if (found := recalls(checks.of(control))) and (right := fmean(found.values())) < LEAST_RIGHT[control] - 1e-9:
+        return right, ""
+    part, right = min(checks.parts(control).items(), key=lambda each: each[1], default=("", 1))
+    return (right, f" for {part}") if right < LEAST_RIGHT[control] - PART_SLACK else None
+
+
+def of_checks(checks: Checks) -> Iterator[str]:
+    """The world model is seen through the judge, so it is not blamed while the judge fails."""
+    if short := _shortfall(checks, "judge"):
+        found = recalls(checks.of("judge"))
+        habit = "It calls nearly everything a success. " * (found.get(False, 1) < 0.2)
+        habit += "It calls nearly everything a failure. " * (found.get(True, 1) < 0.2)
+        yield (
+            f"The judge is right about only {short[0]:.0%} of held-out recordings{short[1]}. {habit}"
+            "Check the labels, and label more episodes or give judge.tasks a sharper question."
+        )
+        return
+    own, other = recalls(checks.of("replay")).get(True), recalls(checks.of("shuffled")).get(False)
+    if own is not None and other is not None and own - (1 - other) < LEAST_RESPONSE:
+        yield (
+            f"The world model does not follow its signal: held-out successes succeed in {own:.0%} of videos with their "
+            f"own, and {1 - other:.0%} with another scene's. "
+            "Train it longer, with `train.wiring: frames`, and on failures too."
+        )
+    if short := _shortfall(checks, "replay"):
+        yield (
+            f"The world model gives only {short[0]:.0%} of held-out recordings their true outcome{short[1]}. "
+            "Train it longer, on more episodes of both outcomes in rooms like the scenes'."
+        )
+    if short := _shortfall(checks, "shuffled"):
+        yield (
+            f"The world model draws success for {1 - short[0]:.0%} of signals from another scene{short[1]}. "
+            f"{RECORD_FAILURES}"
+        )
+    if short := _shortfall(checks, "frozen"):
+        yield (
+            f"The world model draws success in {1 - short[0]:.0%} of videos in which the robot holds still{short[1]}. "
+            "Record failures in which it barely moves, and check that no scene starts solved."
+        )
+
+
+def _hidden(scores: list[Score], flags: list[Flag]) -> str | None:
+    """A checkpoint that the world model fails to draw, and that might be the best. A bad one's decay casts no doubt."""
     groups = defaultdict(list)
     for score in scores:
-        groups[f"{score.policy}/{score.checkpoint}"].append(score)
+        groups[score.label].append(score)
     rates = {name: fmean(score.success_rate or 0 for score in own) for name, own in groups.items()}
     lost = {name: fmean(score.decayed / score.trials for score in own) for name, own in groups.items()}
-    best = max(rates.values())
-    return next((name for name in groups if lost[name] > MOST_UNSCORED and rates[name] + lost[name] >= best), None)
+    lost |= {each.checkpoint: 1 for each in flags if (each.kind, each.cause) == ("frozen_video", "world_model")}
+    broken, best = {each.checkpoint for each in flags if each.cause == "policy"}, max(rates.values())
+    doubtful = (name for name in groups if lost[name] > MOST_UNSCORED and rates[name] + lost[name] >= best)
+    return next((name for name in doubtful if name not in broken), None)
 
 
-def assess(scores: list[Score], real: Agreement, training: list[Episode], judge_accuracy: float | None) -> Trust:
-    reasons = []
+def of_scores(scores: list[Score], flags: list[Flag]) -> Iterator[str]:
     if (fewest := min(score.trials for score in scores)) < LEAST_SCENES:
-        reasons.append(f"A task has only {fewest} scenes, too few to rank on. Record at least {LEAST_SCENES}.")
+        yield f"A task has only {fewest} scenes, too few to rank on. Record at least {LEAST_SCENES}."
     if (worst := max((score.unscored - score.decayed) / score.trials for score in scores)) > MOST_UNSCORED:
-        reasons.append(
-            f"{worst:.0%} of a checkpoint's rollouts on a task are unscored. rollouts.csv gives the reasons."
-        )
-    if hidden := _hidden_by_decay(scores):
-        reasons.append(
-            f"So many videos of {hidden} decayed that the best checkpoint is unknown. "
+        yield f"The judge left {worst:.0%} of a checkpoint's rollouts on a task unscored. rollouts.csv says why."
+    if hidden := _hidden(scores, flags):
+        yield (
+            f"So many videos of {hidden} decayed or froze that the best checkpoint is unknown. "
             "Train longer or on more failures, or shorten horizon_seconds."
         )
-    if judge_accuracy is not None and judge_accuracy < LEAST_JUDGE_ACCURACY:
-        reasons.append(f"The judge's balanced accuracy on held-out recordings is {judge_accuracy:.0%}. Label more.")
-    if not any(episode.success is False for episode in training):
-        reasons.append(
-            "No training episode is labelled a failure, and a world model that has seen none draws success "
-            "whatever the policy does. Record and label failures."
+
+
+def of_real_results(real: Agreement, trials: float) -> Iterator[str]:
+    """`trials` is how many stand behind a typical real rate."""
+    chance = NOISE / trials**0.5
+    if (real.mmrv or 0) > max(MOST_MMRV, chance) or (real.mae or 0) > max(MOST_MAE, chance):
+        yield "The predicted rates disagree with the real results. Watch the videos, and train on more data."
+
+
+def of_training(unfailing: list[str]) -> Iterator[str]:
+    """`unfailing` names the signals that no labelled failure taught."""
+    for name in unfailing:
+        cure = "Add failed episodes that its checkpoints produced, or use `signal: action`." if "/" in name else ""
+        yield (
+            f"No labelled failure taught the signal {name}, and a world model that has seen none draws success "
+            f"whatever the policy does. {cure or RECORD_FAILURES}"
         )
-    tasks = {score.task for score in scores}
-    if (
-        any(score.success_rate is not None for score in scores)
-        and len(tasks) < len(scores)
-        and len({(score.task, score.success_rate) for score in scores}) == len(tasks)
-    ):
-        reasons.append("All checkpoints score the same. The world model may be ignoring the signal; train it longer.")
-    if (real.mmrv or 0) > MOST_MMRV or (real.mae or 0) > MOST_MAE:
-        reasons.append("The predicted rates disagree with the real results. Watch the videos, and train on more data.")
-    if reasons:
-        return Trust("untrusted", reasons)
-    return Trust("unchecked", ["No control has tested that the world model follows the signal."])
+
+
+def gaps(checks: Checks, reacting: list[str]) -> Iterator[str]:
+    """What was not tested."""
+    lacks: dict[str, list[str]] = defaultdict(list)
+    for control in get_args(Control):
+        if control not in checks.inapplicable and (lack := checks.lack(control)):
+            lacks[lack].append(control)
+    for lack, controls in lacks.items():
+        yield (
+            f"There is no {' or '.join(controls)} check. {lack} One labelled episode in {CHECKED} is held out, "
+            f"so label {CHECKED * LEAST_CHECKS} or more."
+        )
+    if reacting:
+        yield (
+            f"Replay shows {', '.join(reacting)} recorded frames, so no check can tell how a checkpoint recovers from "
+            "its own errors. Use `mode: closed_loop`."
+        )
+
+
+def assess(faults: list[str], untested: list[str]) -> Trust:
+    return Trust("untrusted" if faults else "unchecked" if untested else "trusted", [*faults, *untested])

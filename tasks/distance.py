@@ -1,0 +1,53 @@
+"""Score, continued: the Frechet distance between each checkpoint's videos and the scenes' recordings."""
+
+from functools import cache
+
+import numpy as np
+
+from worldeval import plugins, video
+from worldeval.progress import counted, say
+from worldeval.records import Rollout
+from worldeval.stats import frechet
+from worldeval.store import key, read_json, write_json
+from worldeval.tasks.ingest import Data
+from worldeval.tasks.real import Cell
+from worldeval.tasks.run import Run
+
+VERSION = 1
+FRECHET_FRAMES = 4  # of each video, evenly spaced up to its last
+
+
+def _spaced(frames: np.ndarray) -> np.ndarray:
+    return frames[video.evenly(len(frames), FRECHET_FRAMES + 1)[1:]]
+
+
+def distances(run: Run, data: Data, cells: dict[Cell, list[Rollout]]) -> tuple[str | None, dict[Cell, float]]:
+    """The name of the Frechet distance, and its value between each cell's videos and its scenes' recordings."""
+    settings, cutter = run.config.score, data.cutter
+    if not settings.features:
+        return None, {}
+    try:
+        features: frechet.Features = plugins.resolve(settings.features, "score.features", frechet.NETWORKS)(settings)
+    except OSError as error:  # the ranking does not depend on it
+        say(f"There is no Frechet distance, because the weights of {settings.features} cannot be had: {error}")
+        return None, {}
+    scenes = {
+        task: [each for each in data.scenes if each.task == task and not each.is_photograph] for task in data.tasks
+    }
+
+    @cache
+    def recorded(task: str) -> np.ndarray:
+        frames = (_spaced(np.r_[0, cutter.segments(each)[:, 1:].ravel()]) for each in scenes[task])
+        return features(np.vstack(list(map(cutter.pixels, scenes[task], frames))))
+
+    network = key(VERSION, settings.features, plugins.code(settings.features, run.config.root))
+    paths = {
+        cell: run.store.path("distances", key(network, [each.video.stem for each in own]), ".json")
+        for cell, own in cells.items()
+        if scenes[cell[1]]
+    }
+    missing = [cell for cell, path in paths.items() if run.store.needs("score", path)]
+    for cell in counted(missing, len(missing), "Measuring Frechet distances"):
+        generated = features(np.vstack([_spaced(video.read(each.video)) for each in cells[cell]]))
+        write_json(paths[cell], frechet.distance(generated, recorded(cell[1])))
+    return features.name, {cell: read_json(path) for cell, path in paths.items()}

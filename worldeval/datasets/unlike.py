@@ -1,0 +1,29 @@
+"""Pairing successful episodes of a task so that what did the task in one could not do it in the other."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from worldeval import video
+
+ROWS = 16  # of the cells in which first frames are compared
+CHANGED = 40  # of 255: how far a cell's colour moves when a thing comes or goes
+MOMENTS = 12  # at which actions are compared
+
+
+def _layouts_differ(frames: np.ndarray) -> np.ndarray:
+    """(N, N). Light that changes all over, and a thing that is nudged, do not count."""
+    cells = video.resize(frames, ROWS, ROWS * frames.shape[2] // frames.shape[1]).astype(np.float32)
+    cells -= np.median(cells, (1, 2), keepdims=True)
+    return (np.abs(cells[:, None] - cells).max(-1) > CHANGED).sum((2, 3)) >= 2
+
+
+def pairs(frames: np.ndarray, actions: list[np.ndarray]) -> list[tuple[int, int]]:
+    """A scene and the episode whose signal it gets, from their first frames and their actions (steps, width).
+
+    Each signal is used once, as far from its own scene as can be. Where the layout is fixed, there is no pair.
+    """
+    paths = np.stack([each[video.evenly(len(each), MOMENTS)].ravel() for each in actions])
+    apart = cdist(paths, paths) * _layouts_differ(frames)
+    chosen = zip(*linear_sum_assignment(apart, maximize=True), strict=True)
+    return [(int(scene), int(donor)) for scene, donor in chosen if apart[scene, donor] > 0]
