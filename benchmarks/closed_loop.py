@@ -9,14 +9,14 @@ from pathlib import Path
 from statistics import fmean
 
 import typer
-from common import rows, run, show, verdicts_right, worldeval
+from common import AGREEMENT, CHECKS, checks, medians, rows, run, show, verdicts_right, worldeval
 
 from worldeval.report import figure
 from worldeval.store import key, read_json
 from worldeval.testbed.bussing import project, record, table
 from worldeval.testbed.simulator import FPS
 
-COLUMNS = ["Pearson r", "MMRV", "Mean absolute error", "Verdicts right", "Error of credit", "Decayed"]
+COLUMNS = AGREEMENT | {"Error of credit": max, "Decayed": max}
 app = typer.Typer()
 
 
@@ -33,12 +33,14 @@ def figures(results: Path, truth: Path) -> list[object]:
 
 @app.command()
 def agreement(folder: Path, seeds: list[int]) -> None:
-    show("Seed", *COLUMNS, header=True)
+    found = []
     for seed in seeds:
         demo, start = folder / f"closed{seed}", time.monotonic()
         worldeval("demo", "--closed-loop", "--workdir", demo, "--seed", seed)
         print(f"The demo took {time.monotonic() - start:.0f} s.", file=sys.stderr)
-        show(seed, *figures(demo / "results/latest", demo / "real.csv"))
+        summary = read_json(demo / "results/latest/summary.json")
+        found.append([*figures(demo / "results/latest", demo / "real.csv"), *checks(summary)])
+    medians("Signal", COLUMNS | CHECKS, {"action": found})
 
 
 @app.command()

@@ -3,13 +3,18 @@
 import csv
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import yaml
 
 from worldeval.report import figure
+
+# The names of figures, and which value of each is the worst.
+AGREEMENT = {"Pearson r": min, "MMRV": max, "Mean absolute error": max, "Verdicts right": min}
+CHECKS = {"Judge": min, "Replay": min, "Shuffled": max, "Frozen": max}
 
 
 def worldeval(*arguments: object) -> None:
@@ -41,3 +46,20 @@ def verdicts_right(results: Path) -> float:
 def show(*cells: object, header: bool = False) -> None:
     texts = (figure(cell, 3) if cell is None or isinstance(cell, float) else str(cell) for cell in cells)
     print("|", " | ".join(texts), "|" + ("\n" + "|---" * len(cells) + "|") * header, flush=True)
+
+
+def checks(summary: dict[str, Any]) -> list[object]:
+    """A value for each of CHECKS, and the verdict."""
+    return [summary["judge"]["accuracy"], *summary["controls"].values(), summary["trust"]["verdict"]]
+
+
+def medians(title: str, worst: dict[str, Callable[..., float]], found: dict[str, list[list[Any]]]) -> None:
+    """`found` has rows of figures that end with a verdict, a row a seed. The worst of each figure is in brackets."""
+    show(title, *worst, "Trusted", header=True)
+    for name, own in found.items():
+        *columns, verdicts = zip(*own, strict=True)
+        cells = (
+            "-" if None in column else f"{median(column):.3f} ({pick(column):.3f})"
+            for pick, column in zip(worst.values(), columns, strict=True)
+        )
+        show(name, *cells, f"{verdicts.count('trusted')} of {len(verdicts)}")

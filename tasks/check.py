@@ -38,11 +38,10 @@ def _shuffled(data: Data, signals: Signals, good: list[Script]) -> Iterator[Scri
             yield from (own[donor]._replace(scene=own[scene].scene) for scene, donor in unlike.pairs(frames, actions))
 
 
-def _frozen(run: Run, data: Data, signals: Signals, told: str | None) -> Iterator[Script]:
+def _frozen(run: Run, data: Data, told: str | None) -> Iterator[Script]:
     for scene in holdout.some(data.scenes, len(data.tasks)):
         first = (data.recordings[0] if scene.is_photograph else scene).recording.actions()[0]
         still = data.bodies[scene.fps].holding(scene.recording.states()[0], first * (not data.actions.relative))
-        still = np.where(np.isfinite(still), still, first).clip(signals.meaning.low, signals.meaning.high)
         shape = data.cutter.count(data.horizons.get(scene.task, scene.seconds)), data.cutter.frames, 1
         if run.store.needs("check", path := run.store.path("signals", key(VERSION, still.tolist(), shape))):
             write_arrays(path, {"action": np.tile(still.astype(np.float32), shape)})
@@ -82,7 +81,7 @@ def check(run: Run, data: Data, signals: Signals, studio: Studio, judge: Judge, 
         if signal == "policy2vec":
             checks.inapplicable["frozen"] = "No latent means that the robot holds still."
         else:
-            scripts["frozen"] = list(_frozen(run, data, signals, projections[0]))
+            scripts["frozen"] = list(_frozen(run, data, projections[0]))
         made: list[tuple[Control, str | None, Episode, Path]] = [
             ("judge", None, *each) for each in _recordings(run, data)
         ]

@@ -116,7 +116,7 @@ def _add_policy(
 
 @stage
 def encode_signals(run: Run, data: Data) -> Signals:
-    kinds: set[str] = {"action", *run.config.train.signals}.intersection(FROM_ACTIONS)
+    kinds: list[str] = [each for each in FROM_ACTIONS if each in ("action", *run.config.train.signals)]
     training, held_out = (
         {each.digest: dict.fromkeys(kinds, recorded(run, each, cut)) for each in episodes}
         for episodes, cut in ((data.training, data.cutter.windows), (data.held_out, data.cutter.segments))

@@ -60,7 +60,7 @@ def testbed(tmp_path_factory):
     root = tmp_path_factory.mktemp("testbed")
     config = project.build(root, 0, {"scenes": 3, "demonstrations": 4, "attempts": 8}, pool_episodes=2)
     short = {
-        "train": {"steps": 20, "sketch_steps": 20},
+        "train": {"steps": 60, "sketch_steps": 30},
         "judge": {"steps": 20},
         "score": {"real_results": "real.csv", "features": "own:Colours"},
     }

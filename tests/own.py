@@ -61,3 +61,32 @@ def load(checkpoint):
         return chunk
 
     return model, predict
+
+
+class Yellow:
+    """A judge of Strike Block, whose block turns yellow."""
+
+    identity = None
+
+    def __init__(self, config, brief):
+        pass
+
+    def says_yes(self, path):
+        from worldeval import video
+
+        return (np.abs(video.read(path)[-1] - np.array([252, 208, 20])).max(-1) < 40).sum() > 20
+
+    def __call__(self, questions):
+        from worldeval.records import Verdict
+
+        return (Verdict("success" if self.says_yes(each.video) else "failure", "", "own") for each in questions)
+
+
+class Yes(Yellow):
+    def says_yes(self, path):
+        return True
+
+
+class Coin(Yellow):
+    def says_yes(self, path):
+        return int(path.stem, 16) % 2

@@ -2,6 +2,7 @@ import csv
 
 import numpy as np
 import pytest
+from PIL import Image
 from recordings import episodes
 from scipy.ndimage import gaussian_filter
 
@@ -9,9 +10,8 @@ from worldeval import video
 from worldeval.config import ClipConfig
 from worldeval.datasets.clips import Cutter
 from worldeval.judges import decay
-from worldeval.stats.agreement import Agreement
 from worldeval.stats.scores import Score, ranking, rate
-from worldeval.stats.trust import assess
+from worldeval.stats.trust import of_scores
 
 CAMERAS = ("exterior_1", "wrist")
 
@@ -40,12 +40,19 @@ def test_decay_is_found_in_real_footage_of_rooms_that_did_not_set_the_limits(foo
         assert decay.sign(decay.changes(clip, 2), limits, CAMERAS) == (sign and f"The picture decayed: {sign}.")
 
 
-def test_the_papers_generated_clips_have_not_decayed(shared):
+def test_none_of_the_papers_clips_has_collapsed_or_frozen_until_it_is_made_to(shared):
     folder, changes = shared / "samples/paper_rollouts", {"real": [], "generated": []}
     for row in csv.DictReader((folder / "labels.csv").read_text().splitlines()):
-        changes[row["kind"]].append(decay.changes(video.read(folder / row["path"])[::16, ::2, ::2], 1))
-    limits = decay.limits(changes["real"])
-    assert [decay.sign(each, limits, ("top",)) for each in changes["generated"]] == [None] * 21
+        clip = video.read(folder / row["path"])[::8, ::2, ::2]
+        changes[row["kind"]].append(decay.changes(clip, 1))
+    limits, everything = decay.limits(changes["real"]), changes["real"] + changes["generated"]
+    assert [decay.sign(each, limits, ("top",)) for each in everything] == [None] * 40
+
+    mosaic, tiles = clip.copy(), np.random.default_rng(0).integers(256, size=(30, 30, 3), dtype=np.uint8)
+    mosaic[-1] = np.array(Image.fromarray(tiles).resize(clip.shape[2:0:-1], Image.Resampling.NEAREST))
+    assert decay.sign(decay.changes(mosaic, 1), limits, ("top",))
+    stuck = decay.changes(clip[:1] + np.random.default_rng(0).normal(0, 3, clip.shape), 1)
+    assert decay.is_frozen([*everything, stuck], np.array(changes["real"])).tolist() == [False] * 40 + [True]
 
 
 def scored(name, successes, failures, decayed):
@@ -56,7 +63,7 @@ def scored(name, successes, failures, decayed):
 
 
 def doubts(*scores):
-    return [each for each in assess(scores, Agreement(None, None, None), [], None).reasons if "decayed" in each]
+    return [each for each in of_scores(scores, []) if "decayed" in each]
 
 
 def test_decay_never_raises_a_rank_and_casts_doubt_only_where_it_could_hide_the_best():

@@ -12,6 +12,7 @@ from worldeval.lab.cost import pass_flops
 from worldeval.lab.doctor import Doctor
 from worldeval.lab.init import init
 from worldeval.presets import WAN_14B
+from worldeval.stats.thresholds import FAILURES
 
 POLICY = {"name": "own", "checkpoints": "run", "loader": "own:Steady"}
 
@@ -39,10 +40,20 @@ def faults(root, **settings):
 def test_a_sound_project_passes_and_is_left_as_it_was(cli, root):
     config, before = configured(root), {*root.iterdir(), root / ".worldeval"}
     findings = json.loads(cli("doctor", config, "--json", check=True).stdout)
-    assert [each["check"] for each in findings] == ["data", "policy own", "weights", "gpu", "disk", "cost", "judge"]
+    assert [each["check"] for each in findings] == [
+        "data",
+        "failures",
+        "policy own",
+        "weights",
+        "gpu",
+        "disk",
+        "cost",
+        "judge",
+    ]
+    assert "will be unchecked" in findings[1]["detail"] and f"{FAILURES - 4} more of" in findings[1]["detail"]
     # Four scenes of nine steps, in chunks of four.
-    assert "Closed loop, which a run uses: policy queries 12; clips 12 of 5 x 64 x 64" in findings[5]["detail"]
-    assert "Replay: policy queries 12; clips 4 of 13 x 64 x 64" in findings[5]["detail"]
+    assert "Closed loop, which a run uses: policy queries 12; clips 12 of 5 x 64 x 64" in findings[6]["detail"]
+    assert "Replay: policy queries 12; clips 4 of 13 x 64 x 64" in findings[6]["detail"]
     assert set(root.iterdir()) == before
 
 

@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 import torch
 
+from worldeval.models import signals
 from worldeval.models.points import locate
-from worldeval.models.signals import fit_actions, fit_latents
+from worldeval.models.signals import fit_actions, fit_codes, fit_latents
 
 
 def test_latents_are_read_by_the_head_of_the_checkpoint_that_they_resemble():
@@ -18,6 +20,32 @@ def test_latents_are_read_by_the_head_of_the_checkpoint_that_they_resemble():
     latents = fit_latents(clips, actions)
     for unseen in (clip(0), clip(1)):
         np.testing.assert_allclose(latents.motion(unseen["policy2vec"]), actions.motion(unseen["action"]), atol=0.1)
+
+
+@pytest.mark.parametrize("kind", ["onehot", "vqvae"])
+def test_codes_are_discrete_and_keep_the_motion_after_saving(kind, tmp_path):
+    torch.manual_seed(0)
+    clips = list(np.random.default_rng(0).uniform(3, 5, (200, 13, 3)))
+    actions = fit_actions(clips)
+    signals.save({kind: fit_codes(kind, clips, actions)}, tmp_path)
+    codes = signals.load(tmp_path)[kind]
+    assert np.array_equal(codes.standard(clips[0]), codes.standard(clips[0] + 1e-6))
+    assert 0.01 < np.abs(codes.motion(clips[0]) - actions.motion(clips[0])).mean() < 0.2
+
+
+def test_latents_of_another_kind_are_known_by_their_directions_or_by_their_actions():
+    rng = np.random.default_rng(0)
+    body, other = rng.normal(size=(2, 3, 16))
+
+    def clips(mixing, turned=False):
+        motions = rng.normal(size=(40, 13, 3))
+        return [{"policy2vec": each @ mixing, "action": -each if turned else each} for each in motions]
+
+    latents = fit_latents([taught := clips(body)], fit_actions(each["action"] for each in taught))
+    assert latents.objection(clips(body), True) is None
+    assert "variance" in latents.objection(clips(other), False)
+    assert "from its actions" in latents.objection(clips(body, turned=True), True)
+    assert "width 8" in latents.objection(clips(body[:, :8]), True)
 
 
 def test_points_find_both_arms_from_where_the_picture_changes():

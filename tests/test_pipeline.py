@@ -10,7 +10,9 @@ import pytest
 import yaml
 from mlflow import MlflowClient
 
+from worldeval.flows.evaluate import evaluate
 from worldeval.store import read_json
+from worldeval.testbed.cloning import clone
 
 NO_SIMULATOR = "import sys; sys.modules['worldeval.testbed.simulator'] = None"
 
@@ -113,3 +115,36 @@ def test_a_fault_is_one_message_before_any_training(cli, testbed, tmp_path):
     done = cli("run", broken / "worldeval.yaml")
     assert done.returncode == 1 and "Traceback" not in done.stderr and done.stderr.count("No row of") == 1
     assert not (broken / ".worldeval/store/clips").exists()
+
+
+def test_a_retrained_run_needs_no_fine_tune_and_its_latents_get_no_score(first, root, tmp_path):
+    clone("regression", again := tmp_path / "again", 1)
+    mixed = shutil.copytree(root / "checkpoints/regression", tmp_path / "mixed")
+    shutil.copytree(again / "000500", mixed / "000600")
+    config = yaml.safe_load((root / "worldeval.yaml").read_text())
+    own, other = config["policies"]
+    config["policies"] = [own | {"checkpoints": str(mixed)}, other, own | {"name": "again", "checkpoints": str(again)}]
+    (root / "more.yaml").write_text(yaml.safe_dump(config))
+    actions, latents = (
+        read_json(evaluate.fn(root / "more.yaml", each) / "summary.json") for each in (None, "policy2vec")
+    )
+    assert actions["adapter"] == latents["adapter"] == read_json(first / "summary.json")["adapter"]
+    assert (len(actions["ranking"]), len(latents["ranking"])) == (19, 12)
+    refused = {each["checkpoint"]: each["reason"] for each in latents["not_ranked"]}
+    assert refused.keys() == {"regression/000600", *(f"again/{each.name}" for each in again.iterdir())}
+    assert "not trained for its latents" in refused["regression/000600"]
+    assert all("`signal: action`" in each for each in refused.values())
+
+
+def test_proxies_are_scored_side_by_side_on_the_same_real_results(first, root):
+    scores = read_json(first / "summary.json")["scores"]
+    lines = (f"{each['task']},{each['policy']},{each['checkpoint']},{1 - each['real_success_rate']}" for each in scores)
+    (root / "contrary.csv").write_text("\n".join(["task,policy,checkpoint,success_rate", *lines]))
+    config = yaml.safe_load((root / "worldeval.yaml").read_text())
+    config["score"]["proxies"] = {"same": "real.csv", "contrary": "contrary.csv"}
+    (root / "proxies.yaml").write_text(yaml.safe_dump(config))
+    summary = read_json(evaluate.fn(root / "proxies.yaml") / "summary.json")
+    found = summary["proxies"]
+    assert found["same"] == pytest.approx({"pearson": 1, "mmrv": 0, "mae": 0, "regret": 0, "results": 36})
+    assert (found["contrary"]["pearson"], found["contrary"]["regret"]) == pytest.approx((-1, 1))
+    assert found["world_model"].items() >= summary["agreement"].items() and found["frechet_colours"]["mae"] is None

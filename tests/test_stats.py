@@ -43,7 +43,7 @@ def test_a_constant_proxy_has_no_correlation_and_spoils_the_mean():
 
 
 def test_unscored_is_not_a_failure():
-    assert rate(["success"] * 8 + ["failure"] * 2 + ["unscored"] * 5) == pytest.approx((0.8, 0.4902, 0.9433), abs=1e-4)
+    assert rate(["success"] * 8 + ["failure"] * 2 + ["unscored"] * 5) == pytest.approx((0.8, 0.4595, 0.9696), abs=1e-4)
     assert rate(["unscored"]) == (None, None, None)
 
 

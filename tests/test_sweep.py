@@ -96,6 +96,7 @@ def test_a_fault_costs_only_its_own_checkpoint(tmp_path):
     assert [each.name for each in signals.scenes] == ["a", "e", "z"]
     assert [each.name for each in signals.refused] == ["own/degrees", "own/dies", "own/hangs", "own/raises"]
     assert "its units" in signals.refused[0].reason and "out of memory" in signals.refused[3].reason
+    assert [(each.checkpoint, each.kind) for each in signals.unsafe] == [("own/degrees", "unlike_data")]
 
 
 RECORDED = np.cumsum(np.random.default_rng(0).normal(0, 0.03, (8, 50, 4)), axis=1).reshape(-1, 4)

@@ -40,8 +40,9 @@ class Body:
         return np.where(np.isin(np.arange(action.shape[-1]), relative), 0, action)
 
     def holding(self, state: np.ndarray, action: np.ndarray) -> np.ndarray:
-        """The action that keeps the robot in this state. Numbers that the state does not follow are `action`'s."""
-        (source, keep, gain, offset), held = self.rule[:, (known := self.rule[2] != 0)], action.copy()
+        """The action that keeps the robot in this state. Switches, and what moves nothing, are `action`'s."""
+        known = (self.rule[2] != 0) & np.isnan(self.stops[0]) & np.isfinite(state)
+        (source, keep, gain, offset), held = self.rule[:, known], action.copy()
         held[source.astype(int)] = ((1 - keep) * state[known] - offset) / gain
         return held
 

@@ -1,5 +1,6 @@
 """Results on standard output."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from worldeval.store import read_json
 def show(rows: words.Table) -> None:
     table = Table(*rows[0], box=None, pad_edge=False)
     for column in table.columns:
-        column.overflow = "fold"
+        column.overflow, column.no_wrap = "fold", column.header == "Checkpoint"
     for row in rows[1:]:
         table.add_row(*row)
-    Console(markup=False, highlight=False, emoji=False).print(table)
+    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
 
 
 def show_results(folder: Path) -> None:

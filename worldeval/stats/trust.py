@@ -128,10 +128,8 @@ def gaps(checks: Checks, reacting: list[str]) -> Iterator[str]:
         if control not in checks.inapplicable and (lack := checks.lack(control)):
             lacks[lack].append(control)
     for lack, controls in lacks.items():
-        yield (
-            f"There is no {' or '.join(controls)} check. {lack} One labelled episode in {CHECKED} is held out, "
-            f"so label {CHECKED * LEAST_CHECKS} or more."
-        )
+        cure = f" One labelled episode in {CHECKED} is held out, so label {CHECKED * LEAST_CHECKS} or more."
+        yield f"There is no {' or '.join(controls)} check. {lack}{cure * ('held-out' in lack)}"
     if reacting:
         yield (
             f"Replay shows {', '.join(reacting)} recorded frames, so no check can tell how a checkpoint recovers from "

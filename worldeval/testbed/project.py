@@ -36,7 +36,7 @@ def _record_pool(checkpoints: Path, folder: Path, seed: int, count: int) -> None
                 write_episode(folder / name, start, plan, checkpoint=name)
 
 
-def _write_truth(checkpoints: Path, path: Path, scenes: list[Start]) -> None:
+def write_truth(checkpoints: Path, path: Path, scenes: list[Start]) -> None:
     """What the robot would say: each checkpoint's outcome on each scene, with the policy noise that the scene holds."""
     with path.open("w", newline="") as file:
         table = csv.writer(file)
@@ -65,5 +65,5 @@ def build(root: Path, seed: int, episodes: dict[str, int] = EPISODES, pool_episo
             _record_pool(root / "checkpoints", folder, seed, pool_episodes)
     if not (root / "real.csv").exists():
         with atomic(root / "real.csv") as path:
-            _write_truth(root / "checkpoints", path, list(starts("scenes", episodes["scenes"], seed)))
+            write_truth(root / "checkpoints", path, list(starts("scenes", episodes["scenes"], seed)))
     return workdir.configure(root, Path(__file__).with_name("worldeval.yaml"), seed)
