@@ -11,6 +11,7 @@ import numpy as np
 from worldeval.models.codes import CODEBOOKS, coded
 from worldeval.store import Arrays, read_arrays, write_arrays
 
+WILD = 100  # standard deviations; beyond it, one broken checkpoint would overflow the model and stop the run
 USUAL = 0.8  # the share of the training latents' variance that lies along their usual directions
 LEAST_USUAL = 0.65  # in a checkpoint's latents
 MOST_MISREAD = 0.2  # in standard deviations of the actions
@@ -36,7 +37,7 @@ class Normaliser:
         return self.readouts.shape[1] - 1
 
     def standard(self, signal: np.ndarray) -> np.ndarray:
-        standard = (signal - self.mean) / self.scale
+        standard = ((signal - self.mean) / self.scale).clip(-WILD, WILD)
         return coded(standard, self.codebook) if self.codebook else standard
 
     def motion(self, signal: np.ndarray) -> np.ndarray:

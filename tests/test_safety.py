@@ -32,6 +32,7 @@ def kinds(actions, recorded=RECORDED, latents=None, best_before=np.inf, by_laten
         (RECORDED + 0.1 * NOISE * [0, 1, 0, 0, 0, 0], {"violent"}),
         (np.repeat(RECORDED[:, :1], 12, axis=1), {"motionless"}),
         (np.random.default_rng(0).permutation(RECORDED), {"astray"}),
+        (0.03 * RECORDED + 0.97 * RECORDED.mean(0), {"astray"}),
         (np.broadcast_to(RECORDED.mean(0), RECORDED.shape), {"astray", "degenerate_latents"}),
     ],
 )

@@ -112,6 +112,7 @@ RECORDED += np.array([0.3, 0.3, -0.2, 0.3])
         (RECORDED[:, [1, 0, 2, 3]], "another order"),
         (np.diff(RECORDED, axis=0, prepend=0), "look relative"),
         (np.degrees(RECORDED), "its units"),
+        (np.full(RECORDED.shape, 3e38, np.float32), "its units"),
     ],
 )
 def test_actions_of_another_kind_are_refused_and_merely_bad_ones_are_not(given, cause):

@@ -51,6 +51,7 @@ class Meaning:
 
         Few checkpoints declare their kind. These tests pass any policy that is merely bad, such as an untrained one.
         """
+        given = given.astype(np.float64)  # a diverged policy's would overflow
         cost = np.abs(given[:, :, None] - recorded[:, None]).mean(0)
         places, better = linear_sum_assignment(cost)
         moved = places[places != better]

@@ -15,7 +15,7 @@ OUTSIDE = 0.3  # of a dimension's range
 VIOLENT = 1.5  # times the speed that 99% of training episodes stay under
 MOTIONLESS = 0.15  # of the operator's motion
 LOST, ASTRAY = 0.8, 1.5  # errors, where always giving the mean action has 1
-UNRELATED = 0.2  # a correlation
+UNRELATED, BLIND = 0.2, 0.04  # of its changes from scene to scene with the operator's: the correlation, and the size
 SAME = 0.01  # of the values' size
 
 
@@ -30,7 +30,7 @@ def _speeds(steps: np.ndarray, fps: float) -> np.ndarray:
 
 
 def _alike(clips: np.ndarray) -> bool:
-    return len(clips) > 1 and clips.std(0).mean() <= SAME * np.abs(clips).mean()
+    return len(clips) > 1 and clips.std(0, np.float64).mean() <= SAME * np.abs(clips).mean(dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class Norms:
             yield "astray", f"{missed}, far more than always giving the mean would"
         elif error > max(LOST, 2 * best_before):
             yield "astray", f"{missed}, and an earlier checkpoint's by {best_before:.2f}"
-        elif error > LOST and related < UNRELATED and len(answers) >= 10:
-            yield "astray", f"{missed}, and do not depend on the scene as those do (r = {related:.2f})"
+        elif error > LOST and (related < UNRELATED or ours.std() < BLIND * theirs.std()) and len(answers) >= 10:
+            yield "astray", f"{missed}, and do not change from scene to scene as those do"
 
     def signs(self, answers: list[Arrays], best_before: float, by_latents: bool) -> Iterator[tuple[str, str]]:
         """Each kind of flag and its evidence. `best_before` is the least `error` earlier in its training run."""
