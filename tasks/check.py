@@ -30,10 +30,24 @@ def _own(data: Data, signals: Signals, told: str | None) -> list[Script]:
     return [Script(each, told, file, data.cutter.count(each.seconds)) for each, file in files if file]
 
 
+def _firsts(data: Data, episodes: list[Episode]) -> np.ndarray:
+    return np.array([data.cutter.pixels(each, np.array([0]))[0] for each in episodes])
+
+
+def _unseen(data: Data, own: list[Script]) -> Iterator[str]:
+    """The tasks whose scenes are not redrawn, and look unlike whatever is."""
+    for task in data.tasks:
+        scenes = holdout.some([each for each in data.scenes if each.task == task], len(data.tasks))
+        known = {each.scene.digest: each.scene for each in own if each.scene.task == task}
+        redrawn = sum(each.digest in known for each in scenes) > len(scenes) / 2
+        if not redrawn and unlike.are_foreign(_firsts(data, scenes), _firsts(data, list(known.values()))):
+            yield task
+
+
 def _shuffled(data: Data, signals: Signals, good: list[Script]) -> Iterator[Script]:
     for task in data.tasks:
         if own := [each for each in good if each.scene.task == task]:
-            frames = np.vstack([data.cutter.pixels(each.scene, np.array([0])) for each in own])
+            frames = _firsts(data, [each.scene for each in own])
             actions = [actions_in([signals.held_out[each.scene.digest]["action"]]) for each in own]
             yield from (own[donor]._replace(scene=own[scene].scene) for scene, donor in unlike.pairs(frames, actions))
 
@@ -70,6 +84,7 @@ def check(run: Run, data: Data, signals: Signals, studio: Studio, judge: Judge, 
         return checks
     with run.store.charging("check"):
         own = [each for told in projections for each in _own(data, signals, told)]
+        checks.unseen.extend(_unseen(data, own))
         good = [[each for each in own if each.scene.success and each.projection == told] for told in projections]
         scripts: dict[Control, list[Script]] = {"replay": own}
         scripts["shuffled"] = [each for some in good for each in _shuffled(data, signals, some)]

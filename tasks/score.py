@@ -40,13 +40,14 @@ def _score(cell: Cell, verdicts: list[Verdict], real: RealResults, signals: Sign
     )
 
 
-def _outcomes(data: Data, labels: list[str], trials: list[Trial]) -> Outcomes:
+def _outcomes(data: Data, labels: list[str], judged: list[tuple[Rollout, Verdict]], real: RealResults) -> Outcomes:
     rows = {label: row for row, label in enumerate(labels)}
     columns = {scene.name: column for column, scene in enumerate(data.scenes)}
     both = np.full((2, len(rows), len(columns)), np.nan)
-    for each in trials:
-        ours = 0 if each.verdict.decayed else {"success": 1, "failure": 0}.get(each.verdict.outcome)
-        both[:, rows[each.rollout.checkpoint.label], columns[each.rollout.scene.name]] = ours, each.real_success
+    for rollout, verdict in judged:
+        ours = 0 if verdict.decayed else {"success": 1, "failure": 0}.get(verdict.outcome)
+        result, scene = real.cells.get((rollout.checkpoint, rollout.scene.task)), rollout.scene.name
+        both[:, rows[rollout.checkpoint.label], columns[scene]] = ours, result.share(scene) if result else None
     return Outcomes(both[0], both[1], np.unique([each.task for each in data.scenes], return_inverse=True)[1])
 
 
@@ -109,7 +110,7 @@ def score(
         ),
     ]
     belief, standings = trust.assess(faults, list(trust.gaps(checks, safety.reacting))), ranking(scores)
-    outcomes = _outcomes(data, labels := [each.label for each in standings], trials)
+    outcomes = _outcomes(data, labels := [each.label for each in standings], judged, real)
     choice = choose(standings, outcomes, belief, safety.flags)
     agreed = comparison, _intervals(data, labels, outcomes, real), _proxies(scores, real, distance)
     return Evaluation(trials, scores, choice, *agreed, belief, checks, safety.flags, distance, real.unmatched)

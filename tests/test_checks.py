@@ -89,3 +89,9 @@ def test_a_shuffled_signal_truly_fails_and_a_fixed_layout_has_none():
     rng = np.random.default_rng(0)
     lit = frames[:1] + rng.normal(0, 5, frames.shape) + rng.uniform(-40, 0, (20, 1, 1, 1))
     assert unlike.pairs(lit.clip(0, 255).astype(np.uint8), actions) == []
+
+
+def test_scenes_in_another_room_are_unlike_the_recordings_and_new_layouts_are_not():
+    known, scenes = (np.stack([render(each.state) for each in of_task(name, 13)]) for name in ("attempts", "scenes"))
+    assert not unlike.are_foreign(scenes, known)
+    assert unlike.are_foreign((scenes * [1, 0.9, 0.85]).astype(np.uint8), known)

@@ -53,3 +53,11 @@ def test_a_row_with_no_checkpoint_matches_only_an_only_checkpoint(tmp_path):
     results = read(tmp_path, "task,policy,success_rate\ncup,act,0.5\ncup,pi0,0.7\n")
     found, unmatched = tables.match(results, [CUP, Entry("cup", "pi0", "1"), Entry("cup", "pi0", "2")], tmp_path)
     assert (list(found), unmatched) == ([CUP], [Entry("cup", "pi0", "")])
+
+
+def test_repeated_trials_of_a_scene_give_a_share_and_a_bare_rate_has_no_count(tmp_path):
+    (path := tmp_path / "real.csv").write_text("task,policy,scene,success\np,a,x,1\np,a,x,0\np,a,x,1\np,a,y,0\n")
+    (result,) = tables.read(path).values()
+    assert (result.share("x"), result.outcome("x"), result.outcome("y"), result.counted) == (2 / 3, None, 0, 4)
+    path.write_text("task,policy,success_rate\np,a,0.5\n")
+    assert [each.counted for each in tables.read(path).values()] == [None]

@@ -72,6 +72,11 @@ def test_replay_of_a_policy_that_uses_feedback_is_never_trusted():
     assert assess(probes(), reacting=["act"]).verdict == "unchecked"
 
 
+def test_scenes_that_no_check_resembles_leave_a_run_unchecked():
+    (reason,) = trust.gaps(Checks(probes(), {}, ["action"], ["pour"]), [])
+    assert "looks like the scenes of pour" in reason
+
+
 def test_a_few_real_trials_may_disagree_by_chance_and_many_may_not():
     assert [len(list(trust.of_real_results(Agreement(0.9, 0.1, 0.25), trials))) for trials in (5, 40)] == [0, 1]
 

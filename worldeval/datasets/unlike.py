@@ -1,4 +1,4 @@
-"""Pairing successful episodes of a task so that what did the task in one could not do it in the other."""
+"""Telling from their first frames which scenes of a task are unlike which."""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -8,18 +8,32 @@ from worldeval import video
 
 ROWS = 16  # of the cells in which first frames are compared
 CHANGED = 40  # of 255: how far a cell's colour moves when a thing comes or goes
+FOREIGN = 2  # times the distance between neighbours
 MOMENTS = 12  # at which actions are compared
+
+
+def _cells(frames: np.ndarray) -> np.ndarray:
+    return video.resize(frames, ROWS, ROWS * frames.shape[2] // frames.shape[1]).astype(np.float32)
+
+
+def are_foreign(frames: np.ndarray, known: np.ndarray) -> bool:
+    """Whether they are much further from the `known` frames than those are from each other, as in another room."""
+    if len(known) < 2:
+        return True
+    ours, theirs = (_cells(each).reshape(len(each), -1) for each in (frames, known))
+    nearest, usual = cdist(ours, theirs, "cityblock").min(1), np.sort(cdist(theirs, theirs, "cityblock"))[:, 1]
+    return bool(np.median(nearest) > FOREIGN * np.median(usual))
 
 
 def _layouts_differ(frames: np.ndarray) -> np.ndarray:
     """(N, N). Light that changes all over, and a thing that is nudged, do not count."""
-    cells = video.resize(frames, ROWS, ROWS * frames.shape[2] // frames.shape[1]).astype(np.float32)
+    cells = _cells(frames)
     cells -= np.median(cells, (1, 2), keepdims=True)
     return (np.abs(cells[:, None] - cells).max(-1) > CHANGED).sum((2, 3)) >= 2
 
 
 def pairs(frames: np.ndarray, actions: list[np.ndarray]) -> list[tuple[int, int]]:
-    """A scene and the episode whose signal it gets, from their first frames and their actions (steps, width).
+    """A scene and the success whose signal should fail in it, from their first frames and actions (steps, width).
 
     Each signal is used once, as far from its own scene as can be. Where the layout is fixed, there is no pair.
     """

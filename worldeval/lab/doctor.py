@@ -13,7 +13,7 @@ import numpy as np
 
 from worldeval import datasets, video
 from worldeval.config import Config, Criteria, Mode, PolicyConfig
-from worldeval.datasets import meaning, sources
+from worldeval.datasets import holdout, meaning, sources
 from worldeval.errors import CheckpointError, WorldEvalError
 from worldeval.judges import Question
 from worldeval.judges.asking import Asking
@@ -126,6 +126,11 @@ class Doctor:
                 )
             except WorldEvalError as error:
                 lines.append(f"{title}: not possible. {error}")
+        data = self._data
+        videos = sum(1 + bool(each.success) for each in data.held_out) + len(holdout.some(data.scenes, len(data.tasks)))
+        lines.append(
+            f"Once for each adapter, the self-checks draw up to {videos} videos; a checkpoint has {len(data.scenes)}."
+        )
         return "\n         ".join(["for one checkpoint, counted from shapes and not timed.", *lines])
 
     def judge(self) -> str:

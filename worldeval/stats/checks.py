@@ -1,7 +1,7 @@
 """The figures of the self-checks."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
@@ -43,6 +43,7 @@ class Checks:
     probes: list[Probe]
     inapplicable: dict[Control, str]  # and why
     projections: list[str | None]  # that the ranking uses
+    unseen: list[str] = field(default_factory=list)  # tasks whose scenes are unlike the recordings that are redrawn
 
     def of(self, control: Control) -> list[Probe]:
         return [each for each in self.probes if each.control == control]

@@ -15,7 +15,7 @@ from worldeval.stats.trust import Trust
 
 @dataclass(frozen=True)
 class Outcomes:
-    """1, 0 or NaN for each checkpoint, best first, and each scene."""
+    """The share of successes, or NaN, for each checkpoint, best first, and each scene."""
 
     predicted: np.ndarray
     real: np.ndarray

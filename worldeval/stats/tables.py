@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from worldeval import sheets
@@ -35,16 +36,19 @@ class Result:
     successes: float = 0
     trials: float = 0
     counted: float | None = None  # the trials, unless the table gives only a rate
-    scenes: dict[str, set[float]] = field(default_factory=dict)
+    scenes: dict[str, list[float]] = field(default_factory=dict)  # the share of successes in each row that names it
 
     @property
     def rate(self) -> float:
         return self.successes / self.trials
 
+    def share(self, scene: str) -> float | None:
+        return fmean(self.scenes[scene]) if scene in self.scenes else None
+
     def outcome(self, scene: str) -> int | None:
         """Known where the table names the scene and its trials there agree."""
-        outcomes = self.scenes.get(scene, set())
-        return int(min(outcomes)) if outcomes in ({0}, {1}) else None
+        share = self.share(scene)
+        return int(share) if share in (0, 1) else None
 
 
 def _count(text: str, column: str) -> float:
@@ -78,7 +82,7 @@ def _add(results: dict[Entry, Result], row: dict[str, str]) -> None:
     result.successes += successes
     result.trials += trials or 1
     result.counted = trials and result.trials
-    result.scenes.setdefault(row.get("scene", ""), set()).add(successes / (trials or 1))
+    result.scenes.setdefault(row.get("scene", ""), []).append(successes / (trials or 1))
 
 
 def read(path: Path) -> dict[Entry, Result]:

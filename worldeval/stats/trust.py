@@ -130,6 +130,11 @@ def gaps(checks: Checks, reacting: list[str]) -> Iterator[str]:
     for lack, controls in lacks.items():
         cure = f" One labelled episode in {CHECKED} is held out, so label {CHECKED * LEAST_CHECKS} or more."
         yield f"There is no {' or '.join(controls)} check. {lack}{cure * ('held-out' in lack)}"
+    if checks.unseen and not checks.lack("replay"):
+        yield (
+            f"No recording that the replay check redrew looks like the scenes of {', '.join(checks.unseen)}. "
+            "Record and label some episodes there."
+        )
     if reacting:
         yield (
             f"Replay shows {', '.join(reacting)} recorded frames, so no check can tell how a checkpoint recovers from "
