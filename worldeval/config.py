@@ -255,7 +255,7 @@ class Config(Project, Footage):
             raise ValueError(f"signal is {self.signal}, so train.signals must include it")
         for policy in self.policies:
             if self.signal != "none" and self.signal not in policy.signals:
-                raise ValueError(f"{policy.name} gives only {policy.signals[0]}, so signal must be that")
+                raise ValueError(f"{policy.name} gives only {', '.join(policy.signals)}, so signal must be among those")
         if len({policy.name for policy in self.policies}) < len(self.policies):
             raise ValueError("two policies have the same name")
         return self
