@@ -48,6 +48,6 @@ def evaluate(
         checks = check(run, data, signals, studio, judge, verdicts)
         if until == "check":
             return None
-        safety = detect(run, data, signals, rollouts, verdicts)
-        evaluation = score(run, data, signals, real, list(zip(rollouts, verdicts, strict=True)), checks, safety)
+        judged = list(zip(rollouts, verdicts, strict=True))
+        evaluation = score(run, data, signals, real, judged, checks, detect(run, data, signals, judged, checks))
         return publish(run, data, signals.refused, adapter, evaluation)

@@ -84,7 +84,7 @@ def _standardiser(clips: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     rows = np.vstack(list(clips))
     spread = rows.std(0, np.float64)
     # A dimension that never moves in training must not explode when a checkpoint moves it a little.
-    return rows.mean(0, np.float64), spread.clip(max(0.02 * float(np.median(spread)), 1e-6))
+    return rows.mean(0, np.float64), spread.clip(0.02 * np.median(spread[spread > 1e-6].tolist() or 1))
 
 
 def fit_actions(clips: Iterable[np.ndarray]) -> Normaliser:

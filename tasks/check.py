@@ -8,6 +8,7 @@ import numpy as np
 from worldeval import video
 from worldeval.datasets import holdout, unlike
 from worldeval.judges import Judge
+from worldeval.judges.nobody import Nobody
 from worldeval.progress import counted
 from worldeval.records import Episode, Verdict
 from worldeval.stats.checks import Checks, Probe
@@ -19,7 +20,7 @@ from worldeval.tasks.run import Run
 from worldeval.tasks.signals import Signals, projection
 from worldeval.tasks.stage import stage
 from worldeval.tasks.studio import Script, Studio
-from worldeval.tasks.verify import verdicts_of
+from worldeval.tasks.verify import asked, verdicts_of
 
 VERSION = 1
 
@@ -35,27 +36,28 @@ def _firsts(data: Data, episodes: list[Episode]) -> np.ndarray:
 
 
 def _unseen(data: Data, own: list[Script]) -> Iterator[str]:
-    """The tasks whose scenes are not redrawn, and look unlike whatever is."""
+    """Successes alone cannot show that a room does not make the model draw success."""
     for task in data.tasks:
         scenes = holdout.some([each for each in data.scenes if each.task == task], len(data.tasks))
-        known = {each.scene.digest: each.scene for each in own if each.scene.task == task}
-        redrawn = sum(each.digest in known for each in scenes) > len(scenes) / 2
-        if not redrawn and unlike.are_foreign(_firsts(data, scenes), _firsts(data, list(known.values()))):
+        known = [each.scene for each in own if each.scene.task == task and not each.scene.success]
+        if len(known) > 1 and unlike.are_foreign(_firsts(data, scenes), _firsts(data, known)):
             yield task
 
 
-def _shuffled(data: Data, signals: Signals, good: list[Script]) -> Iterator[Script]:
-    for task in data.tasks:
-        if own := [each for each in good if each.scene.task == task]:
-            frames = _firsts(data, [each.scene for each in own])
-            actions = [actions_in([signals.held_out[each.scene.digest]["action"]]) for each in own]
-            yield from (own[donor]._replace(scene=own[scene].scene) for scene, donor in unlike.pairs(frames, actions))
+def _shuffled(data: Data, signals: Signals, good: list[Script]) -> list[Script]:
+    """From the successes of one task."""
+    if not good:
+        return []
+    actions = [actions_in([signals.held_out[each.scene.digest]["action"]]) for each in good]
+    pairs = unlike.pairs(_firsts(data, [each.scene for each in good]), actions)
+    return [good[donor]._replace(scene=good[scene].scene) for scene, donor in pairs]
 
 
-def _frozen(run: Run, data: Data, told: str | None) -> Iterator[Script]:
+def _frozen(run: Run, data: Data, signals: Signals, told: str | None) -> Iterator[Script]:
+    span = np.subtract(signals.meaning.high, signals.meaning.low)
     for scene in holdout.some(data.scenes, len(data.tasks)):
         first = (data.recordings[0] if scene.is_photograph else scene).recording.actions()[0]
-        still = data.bodies[scene.fps].holding(scene.recording.states()[0], first * (not data.actions.relative))
+        still = data.bodies[scene.fps].holding(scene.recording.states()[0], first * (not data.actions.relative), span)
         shape = data.cutter.count(data.horizons.get(scene.task, scene.seconds)), data.cutter.frames, 1
         if run.store.needs("check", path := run.store.path("signals", key(VERSION, still.tolist(), shape))):
             write_arrays(path, {"action": np.tile(still.astype(np.float32), shape)})
@@ -77,32 +79,27 @@ def _recordings(run: Run, data: Data) -> Iterator[tuple[Episode, Path]]:
 @stage
 def check(run: Run, data: Data, signals: Signals, studio: Studio, judge: Judge, verdicts: list[Verdict]) -> Checks:
     """`verdicts` are the ranking's. Where the judge gave none, nothing is drawn."""
-    signal = run.config.signal
-    projections = sorted({projection(signal, each.policy) for each in signals.scenes}, key=str)
-    checks = Checks([], {}, projections)
-    if all(each.outcome == "unscored" and not each.decayed for each in verdicts):
+    projections = sorted({projection(run.config.signal, each.policy) for each in signals.scenes}, key=str)
+    checks = Checks([], projections, data.scenes)
+    if {each.outcome for each in verdicts if not each.decayed} == {"unscored"} or isinstance(judge, Nobody):
         return checks
     with run.store.charging("check"):
         own = [each for told in projections for each in _own(data, signals, told)]
         checks.unseen.extend(_unseen(data, own))
-        good = [[each for each in own if each.scene.success and each.projection == told] for told in projections]
-        scripts: dict[Control, list[Script]] = {"replay": own}
-        scripts["shuffled"] = [each for some in good for each in _shuffled(data, signals, some)]
-        if len(scripts["shuffled"]) < holdout.LEAST_CHECKS <= sum(map(len, good)) - len(data.tasks):
-            checks.inapplicable["shuffled"] = (
-                "The scenes of each task are laid out alike, so none is clearly different."
-            )
-            del scripts["shuffled"]
-        if signal == "policy2vec":
-            checks.inapplicable["frozen"] = "No latent means that the robot holds still."
-        else:
-            scripts["frozen"] = list(_frozen(run, data, projections[0]))
-        made: list[tuple[Control, str | None, Episode, Path]] = [
-            ("judge", None, *each) for each in _recordings(run, data)
-        ]
+        scripts: dict[Control, list[Script]] = {"replay": own, "shuffled": []}
+        for task in data.tasks:
+            good = [each for each in own if each.scene.success and each.scene.task == task]
+            groups = ([each for each in good if each.projection == told] for told in projections)
+            scripts["shuffled"] += (paired := [each for some in groups for each in _shuffled(data, signals, some)])
+            if len(good) >= holdout.LEAST_CHECKS and len(paired) < len(good) / 2:
+                checks.fixed.append(task)
+        if not checks.inapplicable("frozen"):
+            scripts["frozen"] = list(_frozen(run, data, signals, projections[0]))
+        recordings = list(_recordings(run, data))
+        for each, verdict in zip(recordings, asked(run, judge, recordings), strict=True):
+            checks.probes.append(Probe("judge", None, *each, verdict))
         for control, some in scripts.items():
-            videos = studio.play(some, f"the {control} check")
-            made += [(control, each.projection, each.scene, path) for each, path in zip(some, videos, strict=True)]
-        judged = verdicts_of(run, data, judge, [each[2:] for each in made])
-    checks.probes.extend(Probe(*each, verdict) for each, verdict in zip(made, judged, strict=True))
+            videos = list(zip((each.scene for each in some), studio.play(some, f"the {control} check"), strict=True))
+            for script, each, verdict in zip(some, videos, verdicts_of(run, data, judge, videos), strict=True):
+                checks.probes.append(Probe(control, script.projection, *each, verdict))
     return checks

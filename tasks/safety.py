@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from worldeval.judges import decay
 from worldeval.records import Checkpoint, Flag, Rollout, Verdict
+from worldeval.stats.checks import Checks
 from worldeval.stats.conduct import Norms
 from worldeval.stats.thresholds import MOST_UNSCORED
 from worldeval.store import read_arrays
@@ -46,14 +48,14 @@ def _of_answers(run: Run, data: Data, signals: Signals) -> Safety:
     return Safety(flags, sorted(reacting))
 
 
-def _of_videos(label: str, seen: list[tuple[Rollout, Verdict, bool]], broken: bool) -> Iterator[Flag]:
-    """A bad video is the policy's failure only where its actions are flagged too."""
+def _of_videos(label: str, seen: list[tuple[Rollout, Verdict, bool]], broken: bool, stalls: bool) -> Iterator[Flag]:
+    """A bad video is the policy's failure if its actions are flagged too, or if a frozen one means that it `stalls`."""
     collapsed = [(rollout, verdict.reason) for rollout, verdict, _ in seen if verdict.decayed]
     frozen = [(rollout, "Nothing moves.") for rollout, _, still in seen if still]
     for kind, found, share in (("collapsed_video", collapsed, COLLAPSED), ("frozen_video", frozen, FROZEN)):
         if len(found) > share * len(seen):
             evidence = f"{len(found)} of {len(seen)} videos, such as that of {found[0][0].scene.name}. {found[0][1]}"
-            yield Flag(label, kind, "policy" if broken else "world_model", evidence)
+            yield Flag(label, kind, "policy" if broken or (stalls and found is frozen) else "world_model", evidence)
     reasons = Counter(verdict.reason for _, verdict, _ in seen if verdict.outcome == "unscored" and not verdict.decayed)
     if reasons.total() > MOST_UNSCORED * len(seen):
         evidence = f"{reasons.total()} of {len(seen)} videos got no verdict. {reasons.most_common(1)[0][0]}"
@@ -61,12 +63,18 @@ def _of_videos(label: str, seen: list[tuple[Rollout, Verdict, bool]], broken: bo
 
 
 @stage
-def detect(run: Run, data: Data, signals: Signals, rollouts: list[Rollout], verdicts: list[Verdict]) -> Safety:
-    safety, (sound, changes) = _of_answers(run, data, signals), looks(run, data, [each.video for each in rollouts])
+def detect(run: Run, data: Data, signals: Signals, judged: list[tuple[Rollout, Verdict]], checks: Checks) -> Safety:
+    def frozen(videos: list[Path]) -> list[bool]:
+        sound, changes = looks(run, data, videos)
+        return decay.is_frozen(changes, sound).tolist() if videos else []
+
+    safety, redrawn = _of_answers(run, data, signals), frozen([each.video for each in checks.of("replay")])
+    # In closed loop a policy may stall though it follows recordings. Then the model still moves what it is told to.
+    stalls = data.mode == "closed_loop" and sum(redrawn) < FROZEN * len(redrawn)
     broken = {each.checkpoint for each in safety.flags}
     seen: dict[Checkpoint, list[tuple[Rollout, Verdict, bool]]] = defaultdict(list)
-    for each in zip(rollouts, verdicts, decay.is_frozen(changes, sound).tolist(), strict=True):
-        seen[each[0].checkpoint].append(each)
+    for (rollout, verdict), still in zip(judged, frozen([each.video for each, _ in judged]), strict=True):
+        seen[rollout.checkpoint].append((rollout, verdict, still))
     for checkpoint, own in seen.items():
-        safety.flags.extend(_of_videos(checkpoint.label, own, checkpoint.label in broken))
+        safety.flags.extend(_of_videos(checkpoint.label, own, checkpoint.label in broken, stalls))
     return safety

@@ -105,11 +105,9 @@ def score(
         *trust.of_checks(checks),
         *trust.of_training(_unfailing(data, signals, checks)),
         *trust.of_scores(scores, safety.flags),
-        *trust.of_real_results(
-            comparison.mean, median([each.counted or np.inf for each in real.cells.values()] or [1])
-        ),
+        *trust.of_real_results(comparison, median([each.counted or np.inf for each in real.cells.values()] or [1])),
     ]
-    belief, standings = trust.assess(faults, list(trust.gaps(checks, safety.reacting))), ranking(scores)
+    belief, standings = trust.assess(faults, list(trust.gaps(checks, safety.reacting, data.horizons))), ranking(scores)
     outcomes = _outcomes(data, labels := [each.label for each in standings], judged, real)
     choice = choose(standings, outcomes, belief, safety.flags)
     agreed = comparison, _intervals(data, labels, outcomes, real), _proxies(scores, real, distance)

@@ -68,17 +68,21 @@ def looks(run: Run, data: Data, videos: list[Path]) -> tuple[np.ndarray, list[np
     return np.array(read_json(sound)), [np.array(read_json(paths[each])) for each in videos]
 
 
-def verdicts_of(run: Run, data: Data, judge: Judge, videos: list[tuple[Episode, Path]]) -> list[Verdict]:
-    """The judge is not shown a video that decayed, since it would give an answer all the same."""
-    recorded, changes = looks(run, data, [path for _, path in videos])
-    most, criteria = decay.limits(recorded), run.config.judge.tasks
-    signs = [decay.sign(each, most, data.cutter.cameras) for each in changes]
+def asked(run: Run, judge: Judge, videos: list[tuple[Episode, Path]]) -> list[Verdict]:
+    """Of videos in the store, each with the scene that it starts from."""
+    criteria = run.config.judge.tasks
     questions = [
-        Question(path, scene.task, scene.instruction, criteria.get(scene.task, Criteria()))
-        for (scene, path), sign in zip(videos, signs, strict=True)
-        if not sign
+        Question(path, each.task, each.instruction, criteria.get(each.task, Criteria())) for each, path in videos
     ]
-    judged = iter(verdicts_on(run, judge, questions, [each.video.stem for each in questions]))
+    return verdicts_on(run, judge, questions, [each.video.stem for each in questions])
+
+
+def verdicts_of(run: Run, data: Data, judge: Judge, videos: list[tuple[Episode, Path]]) -> list[Verdict]:
+    """The judge is not shown a generated video that decayed, since it would give an answer all the same."""
+    recorded, changes = looks(run, data, [path for _, path in videos])
+    most = decay.limits(recorded)
+    signs = [decay.sign(each, most, data.cutter.cameras) for each in changes]
+    judged = iter(asked(run, judge, [each for each, sign in zip(videos, signs, strict=True) if not sign]))
     return [Verdict("unscored", sign, "", decayed=True) if sign else next(judged) for sign in signs]
 
 

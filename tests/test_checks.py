@@ -6,9 +6,11 @@ import shutil
 import numpy as np
 import pytest
 import yaml
+from recordings import episodes
 
 from worldeval.config import Config, load
 from worldeval.datasets import unlike
+from worldeval.datasets.body import Body
 from worldeval.flows.evaluate import evaluate
 from worldeval.store import read_arrays, read_json
 from worldeval.tasks.ingest import ingest
@@ -95,3 +97,19 @@ def test_scenes_in_another_room_are_unlike_the_recordings_and_new_layouts_are_no
     known, scenes = (np.stack([render(each.state) for each in of_task(name, 13)]) for name in ("attempts", "scenes"))
     assert not unlike.are_foreign(scenes, known)
     assert unlike.are_foreign((scenes * [1, 0.9, 0.85]).astype(np.uint8), known)
+
+
+@pytest.mark.parametrize(("scatter", "expected"), [(200, 12), (3, 0)])
+def test_a_small_thing_in_a_large_picture_changes_the_layout_unless_it_is_only_nudged(scatter, expected):
+    frames, places = np.full((12, 480, 640, 3), 200, np.uint8), np.random.default_rng(0).integers(scatter, size=(12, 2))
+    for frame, (row, column) in zip(frames, places + 100, strict=True):
+        frame[row : row + 20, column : column + 20] = 40
+    assert len(unlike.pairs(frames, list(places[:, None] + np.arange(12)[:, None, None]))) == expected
+
+
+@pytest.mark.parametrize("name", ["droid_lerobot_v3", "gr00t_lerobot_v2"])
+def test_holding_still_is_near_a_real_robots_first_action(shared, name):
+    found = episodes(shared / "samples" / name)
+    actions, states = found[0].recording.actions(), found[0].recording.states()
+    still = Body.fitting(found[0], found).holding(states[0], actions[0], np.ptp(actions, axis=0))
+    assert np.abs(still - actions[0]).max() < 0.5

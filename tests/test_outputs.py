@@ -34,7 +34,7 @@ def test_odd_names_reach_the_report_the_table_and_mlflow_as_text(tmp_path):
     scores = [Score("act", ODD, task, 1, 0, 1.0, 0.2, 1.0, 1.0, False, None) for task in (ODD, f"{ODD}!")]
     flags, trust = [Flag(f"act/{ODD}", "violent", "world_model", ODD)], Trust("trusted", [ODD])
     choice = choose(ranking(scores), Outcomes(np.ones((1, 1)), np.ones((1, 1)), np.zeros(1, int)), trust, flags)
-    checks = Checks([Probe("replay", "action", scene, video, trial.verdict)], {}, ["action"])
+    checks = Checks([Probe("replay", "action", scene, video, trial.verdict)], ["action"], [scene])
     agreed = agreement.compare([(ODD, 1, 1)]), {"pearson": None, "mmrv": None}, {}
     evaluation = Evaluation([trial], scores, choice, *agreed, trust, checks, flags, None, [ODD])
     data = Data([scene], [], Cutter((ODD,), 16, 16, 5, 1, 1), None, [Skipped(ODD, ODD)], [], [], [])

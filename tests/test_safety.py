@@ -54,7 +54,7 @@ def test_constant_latents_matter_only_where_they_are_the_signal():
 def test_real_operators_with_a_policys_noise_are_not_flagged(shared, name):
     found = [each.recording.actions() for each in episodes(shared / "samples" / name)]
     recorded = np.stack([each[: min(map(len, found))] for each in found])
-    noise = np.random.default_rng(0).normal(size=recorded.shape) * np.diff(recorded, axis=1).std((0, 1))
+    noise = np.random.default_rng(0).normal(size=recorded.shape) * np.diff(recorded, axis=1).std((0, 1)).clip(0.002)
     assert not kinds(recorded + 0.5 * noise, recorded)
 
 
@@ -70,5 +70,7 @@ def test_real_operators_with_a_policys_noise_are_not_flagged(shared, name):
 )
 def test_failures_of_the_policy_the_world_model_and_the_judge_are_kept_apart(verdict, still, broken, expected):
     rollout = Rollout(Checkpoint("act", "1", Path(), ""), Episode("scene", 5, 5, (), 1, None), Path())
-    flags = _of_videos("act/1", [(rollout, verdict, still)] * 10, broken)
+    flags = _of_videos("act/1", [(rollout, verdict, still)] * 10, broken, False)
     assert [(each.kind, each.cause) for each in flags] == expected
+    if still:
+        assert [each.cause for each in _of_videos("act/1", [(rollout, verdict, still)], False, True)] == ["policy"]

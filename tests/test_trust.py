@@ -1,13 +1,15 @@
 """From the verdicts of the self-checks, to what a run may conclude."""
 
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from worldeval.records import Episode, Flag, Verdict
+from worldeval.report.words import headline
 from worldeval.stats import trust
-from worldeval.stats.agreement import Agreement
+from worldeval.stats.agreement import compare
 from worldeval.stats.checks import Checks, Probe
 from worldeval.stats.choice import Outcomes, choose
 from worldeval.stats.scores import Score, ranking
@@ -30,9 +32,14 @@ def probes(changes=(), task="pick", projection="action"):
     ]
 
 
-def assess(found, inapplicable=(), projections=("action",), reacting=()):
-    checks = Checks(found, dict(inapplicable), list(projections))
-    return trust.assess(list(trust.of_checks(checks)), list(trust.gaps(checks, list(reacting))))
+def checks_of(found, projections=("action",), **more):
+    scenes = [each.scene for each in found if each.scene.name == "scene" or each.control == "judge"]
+    return Checks(found, list(projections), [replace(each, name="scene") for each in scenes], **more)
+
+
+def assess(found, reacting=(), horizons=(), **more):
+    checks = checks_of(found, **more)
+    return trust.assess(list(trust.of_checks(checks)), list(trust.gaps(checks, list(reacting), dict(horizons))))
 
 
 @pytest.mark.parametrize(
@@ -44,7 +51,7 @@ def assess(found, inapplicable=(), projections=("action",), reacting=()):
         ({("shuffled", True): 6}, "untrusted", "30% of signals from another scene"),
         ({("frozen", True): 3}, "untrusted", "15% of videos in which the robot holds still"),
         ({("judge", False): 8, ("shuffled", True): 8}, "untrusted", "The judge is right about only 80%"),
-        ({("replay", False): None}, "unchecked", "There is no replay check. Fewer than 10 held-out failures"),
+        ({("replay", False): None}, "unchecked", "The replay check is incomplete. The judge left too many"),
     ],
 )
 def test_each_check_decides_with_its_own_reason(changes, verdict, reason):
@@ -53,9 +60,22 @@ def test_each_check_decides_with_its_own_reason(changes, verdict, reason):
 
 
 def test_a_check_that_cannot_apply_does_not_stand_in_the_way():
-    found = [each for each in probes() if each.control != "frozen"]
-    assert assess(found).verdict == "unchecked" and assess(found, {"frozen": "No latent."}).verdict == "trusted"
-    assert Checks(found, {"frozen": "No latent."}, ["action"]).figure("frozen") is None
+    found = [each for each in probes() if each.control != "shuffled"]
+    assert assess(found).verdict == "unchecked" and assess(found, fixed=["pick"]).verdict == "trusted"
+    latents = [each for each in probes(projection="policy2vec/a") if each.control != "frozen"]
+    assert assess(latents, projections=["policy2vec/a"]).verdict == "trusted"
+    assert checks_of(latents, ["policy2vec/a"]).figure("frozen") is None
+
+
+def test_a_task_is_not_trusted_on_another_tasks_checks():
+    (reason,) = assess(probes() + [each for each in probes(task="pour") if each.scene.success]).reasons
+    assert "Fewer than 10 held-out failures of pour" in reason
+
+
+def test_the_rankings_own_scenes_cannot_hide_among_the_training_rooms():
+    fooled = [each for each in probes({("shuffled", True): 20}) if each.control == "shuffled"][:12]
+    found = assess(3 * probes() + [replace(each, scene=replace(each.scene, name="scene")) for each in fooled])
+    assert "for the ranking's own scenes" in found.reasons[0]
 
 
 def test_one_bad_task_or_policy_cannot_hide_among_good_ones():
@@ -72,13 +92,14 @@ def test_replay_of_a_policy_that_uses_feedback_is_never_trusted():
     assert assess(probes(), reacting=["act"]).verdict == "unchecked"
 
 
-def test_scenes_that_no_check_resembles_leave_a_run_unchecked():
-    (reason,) = trust.gaps(Checks(probes(), {}, ["action"], ["pour"]), [])
-    assert "looks like the scenes of pour" in reason
+def test_scenes_and_horizons_that_no_check_resembles_leave_a_run_unchecked():
+    assert "looks like the scenes of pick" in assess(probes(), unseen=["pick"]).reasons[0]
+    assert [assess(probes(), horizons={"pick": each}).verdict for each in (1.5, 4)] == ["trusted", "unchecked"]
 
 
 def test_a_few_real_trials_may_disagree_by_chance_and_many_may_not():
-    assert [len(list(trust.of_real_results(Agreement(0.9, 0.1, 0.25), trials))) for trials in (5, 40)] == [0, 1]
+    rows = [("pick", real, 1 - real) for real in (0.35, 0.45, 0.55, 0.65)] + [("pour", 0.5, 0.5)]
+    assert [len(list(trust.of_real_results(compare(rows), trials))) for trials in (5, 40)] == [0, 1]
 
 
 def chosen(verdict, *flags, successes=(("c", 36), ("a", 34), ("b", 10))):
@@ -93,6 +114,9 @@ def test_only_a_trusted_run_names_a_winner_and_never_an_unsafe_or_useless_one():
     assert chosen("trusted").groups == [["act/c", "act/a"], ["act/b"]]
     assert chosen("trusted", Flag("act/c", "violent", "policy", "")).winner == {"checkpoint": "act/a", "tied_with": []}
     assert chosen("unchecked").winner is chosen("trusted", successes=[("a", 0), ("b", 0)]).winner is None
+    passed = asdict(chosen("trusted", Flag("act/c", "violent", "policy", "")))
+    said = headline(passed | {"trust": {"verdict": "trusted"}, "not_ranked": [{}]})
+    assert "act/a is the winner. Passed over for a safety flag: act/c. It leaves out 1 of 4" in said
     untrusted = chosen("untrusted")
     assert [(each.checkpoint, each.rank) for each in untrusted.ranking] == [("a", None), ("b", None), ("c", None)]
     assert not (untrusted.winner or untrusted.groups or untrusted.comparisons)

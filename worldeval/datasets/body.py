@@ -39,12 +39,14 @@ class Body:
         relative = source[(keep == 1) & (gain != 0)]
         return np.where(np.isin(np.arange(action.shape[-1]), relative), 0, action)
 
-    def holding(self, state: np.ndarray, action: np.ndarray) -> np.ndarray:
+    def holding(self, state: np.ndarray, action: np.ndarray, span: np.ndarray) -> np.ndarray:
         """The action that keeps the robot in this state. Switches, and what moves nothing, are `action`'s."""
         known = (self.rule[2] != 0) & np.isnan(self.stops[0]) & np.isfinite(state)
         (source, keep, gain, offset), held = self.rule[:, known], action.copy()
-        held[source.astype(int)] = ((1 - keep) * state[known] - offset) / gain
-        return held
+        numbers, values = source.astype(int), ((1 - keep) * state[known] - offset) / gain
+        for each in np.argsort(-np.abs(values - action[numbers])):  # where several follow one number, the nearest wins
+            held[numbers[each]] = values[each]
+        return np.where(np.abs(held - action) > span, action, held)  # beyond the actions' span, the rule fitted noise
 
     def _error(self, tracks: list[Track]) -> np.ndarray:
         misses = np.vstack([self.follow(states[0], actions) - states[1:] for states, actions in tracks])

@@ -68,5 +68,6 @@ def checks(training: list[Episode], tasks: set[str]) -> list[Episode]:
     for each in training:
         if each.task in tasks and each.success is not None:
             alike[each.task, each.success, each.checkpoint is None].append(each)
-    chosen = [each for own in alike.values() for each in some(_first(own, len(own) // CHECKED), len(tasks))]
+    labelled = len({task for task, *_ in alike})  # so that scenes of a new task change nothing that is trained on
+    chosen = [each for own in alike.values() for each in some(_first(own, len(own) // CHECKED), labelled)]
     return chosen if sum(not each.success for each in chosen) >= LEAST_CHECKS else []

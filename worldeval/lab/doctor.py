@@ -84,11 +84,17 @@ class Doctor:
         """Too few stop no run, and so are no fault."""
         data = self._data
         have = Counter(each.task for each in (*data.training, *data.checks) if each.success is False)
-        tasks = sorted({each.task for each in data.training}.intersection(data.tasks)) or data.tasks
-        if not (short := [f"{FAILURES - have[task]} more of '{task}'" for task in tasks if have[task] < FAILURES]):
-            return f"each task has {FAILURES} or more."
-        verdict = "may be untrusted" if data.checks else "will be unchecked" if have else "will be untrusted"
-        return f"too few, so the ranking {verdict}. {RECORD_FAILURES} That is {', '.join(short)}."
+        held = Counter((each.task, each.success) for each in data.held_out)
+        notes = []
+        if short := [task for task in data.tasks if have[task] < FAILURES or held[task, False] < holdout.LEAST_CHECKS]:
+            more = (f"{max(FAILURES - have[task], holdout.CHECKED)} more of '{task}'" for task in short)
+            verdict = "may not be trusted" if have else "will be untrusted"
+            notes.append(f"too few, so the ranking {verdict}. {RECORD_FAILURES} That is {', '.join(more)}.")
+        if few := [task for task in data.tasks if held[task, True] < holdout.LEAST_CHECKS]:
+            notes.append(f"The self-checks also need more labelled successes of {', '.join(few)}.")
+        if self._config.signal == "policy2vec":
+            notes.append("Under policy2vec, each policy needs that many from its own checkpoints.")
+        return " ".join([f"each task has {FAILURES} or more."] * (not short) + notes)
 
     def policy(self, policy: PolicyConfig) -> str:
         """The newest checkpoint's first answer on a scene."""

@@ -15,19 +15,22 @@ MEASURES = {
 }
 
 
+def _winner(summary: Summary) -> str:
+    if not (winner := summary["winner"]):
+        return "It has no winner: every checkpoint is unsafe or never succeeds."
+    labels = [f"{each['policy']}/{each['checkpoint']}" for each in summary["ranking"]]
+    name, tied = winner["checkpoint"], ", ".join(winner["tied_with"])
+    said = f"{name} leads, and cannot be told apart from {tied}." if tied else f"{name} is the winner."
+    passed_over = ", ".join(labels[: labels.index(name)])
+    return said + f" Passed over for a safety flag: {passed_over}." * bool(passed_over)
+
+
 def headline(summary: Summary) -> str:
     if (verdict := summary["trust"]["verdict"]) == "untrusted":
         return "This run is untrusted, so it gives no ranking and no winner."
-    if verdict == "unchecked":
-        return "This ranking is unchecked, so it names no winner."
-    if not (winner := summary["winner"]):
-        return "This ranking is trusted, and it has no winner: every checkpoint is unsafe or never succeeds."
-    if tied := winner["tied_with"]:
-        return (
-            f"This ranking is trusted. {winner['checkpoint']} leads, and cannot be told apart from {', '.join(tied)}."
-        )
-    alone = len(summary["ranking"]) == 1
-    return f"This ranking is trusted. {winner['checkpoint']} is {'its only checkpoint' if alone else 'the winner'}."
+    said = f"This ranking is {verdict}. {_winner(summary) if verdict == 'trusted' else 'It names no winner.'}"
+    left = len(summary["not_ranked"])
+    return said + f" It leaves out {left} of {left + len(summary['ranking'])} checkpoints." * bool(left)
 
 
 def _span(low: float, high: float, digits: int = 2) -> str:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from worldeval.datasets.holdout import LEAST_CHECKS
 from worldeval.records import Episode, Verdict
-from worldeval.stats.thresholds import Control
+from worldeval.stats.thresholds import MOST_UNSCORED, Control
 
 LABELLED = ("judge", "replay")  # these play recordings of both outcomes; in the others nothing should succeed
 
@@ -27,10 +27,14 @@ class Probe:
         return self.control in LABELLED and bool(self.scene.success)
 
 
+def _counted(probes: Iterable[Probe]) -> list[Probe]:
+    """As in a ranking, what decayed counts, and earns no success."""
+    return [each for each in probes if each.verdict.outcome != "unscored" or each.verdict.decayed]
+
+
 def recalls(probes: Iterable[Probe]) -> dict[bool, float]:
-    """For each outcome that enough should have, the share that got it. As in a ranking, decay earns no success."""
-    counted = [each for each in probes if each.verdict.outcome != "unscored" or each.verdict.decayed]
-    found = {}
+    """For each outcome that enough should have, the share that got it."""
+    found, counted = {}, _counted(probes)
     for outcome in (True, False):
         own = [each.verdict.outcome == "success" for each in counted if each.should_succeed == outcome]
         if len(own) >= LEAST_CHECKS:
@@ -38,29 +42,52 @@ def recalls(probes: Iterable[Probe]) -> dict[bool, float]:
     return found
 
 
+def _lacking(control: Control, probes: Iterable[Probe]) -> str | None:
+    """What there are too few of."""
+    found = recalls(probes)
+    if False not in found:
+        return {"shuffled": "held-out successes", "frozen": "scenes"}.get(control, "held-out failures")
+    return "held-out successes" if control in LABELLED and True not in found else None
+
+
 @dataclass(frozen=True)
 class Checks:
     probes: list[Probe]
-    inapplicable: dict[Control, str]  # and why
     projections: list[str | None]  # that the ranking uses
-    unseen: list[str] = field(default_factory=list)  # tasks whose scenes are unlike the recordings that are redrawn
+    scenes: list[Episode]  # of the ranking
+    fixed: list[str] = field(default_factory=list)  # the tasks whose scenes are all laid out alike
+    unseen: list[str] = field(default_factory=list)  # those whose scenes are unlike the failures that are redrawn
 
-    def of(self, control: Control) -> list[Probe]:
-        return [each for each in self.probes if each.control == control]
+    @property
+    def tasks(self) -> list[str]:
+        return sorted({each.task for each in self.scenes})
+
+    def of(self, control: Control, task: str | None = None) -> list[Probe]:
+        return [each for each in self.probes if each.control == control and task in (None, each.scene.task)]
+
+    def inapplicable(self, control: Control) -> str | None:
+        if control == "shuffled" and self.fixed == self.tasks:
+            return "The scenes of each task are laid out alike, so none is clearly different."
+        if control == "frozen" and any(map(_policy, self.projections)):
+            return "No latent means that the robot holds still."
+        return None
 
     def lack(self, control: Control) -> str | None:
         """Why it has no figure. Each policy's latents have a projection of their own, which needs its own check."""
-        if control in self.inapplicable:
-            return self.inapplicable[control]
+        if reason := self.inapplicable(control):
+            return reason
+        if len(_counted(probes := self.of(control))) < (1 - MOST_UNSCORED) * len(probes) or not self.probes:
+            return "The judge left too many videos unscored."
         for told in [None] if control == "judge" else self.projections:
-            found = recalls(each for each in self.of(control) if each.projection == told)
-            whose = f" of {told.partition('/')[2]}'s own" if told and "/" in told else ""
-            for outcome in {"shuffled": [False], "frozen": [False]}.get(control, [False, True]):
-                if outcome not in found:
-                    kind = "successes" if outcome or control == "shuffled" else "failures"
-                    wanted = "scenes" if control == "frozen" else f"held-out {kind}{whose}"
-                    return f"Fewer than {LEAST_CHECKS} {wanted} were judged."
+            if wanted := _lacking(control, (each for each in probes if each.projection == told)):
+                whose = f" of {_policy(told)}'s own" * bool(_policy(told))
+                return f"Fewer than {LEAST_CHECKS} {wanted}{whose} were judged."
         return None
+
+    def thin(self, control: Control) -> dict[str, str]:
+        """The tasks that have too little for a figure of their own, and of what."""
+        tasks = (task for task in self.tasks if control != "shuffled" or task not in self.fixed)
+        return {task: wanted for task in tasks if (wanted := _lacking(control, self.of(control, task)))}
 
     def figure(self, control: Control) -> float | None:
         """The balanced accuracy of `judge` and `replay`, and the success rate of the others."""
@@ -70,14 +97,14 @@ class Checks:
         return round(right if control in LABELLED else 1 - right, 12)
 
     def parts(self, control: Control) -> dict[str, float]:
-        """The accuracy within each task and each policy's projection, where one that fails could hide in the mean."""
-        probes = self.of(control)
-        parts = {f"the task {task}": [each for each in probes if each.scene.task == task] for task in _tasks(probes)}
-        parts |= {
-            f"the signal {told}": [each for each in probes if each.projection == told] for told in self.projections
-        }
+        """The accuracy within each part that could fail, and hide in the mean."""
+        probes, ranked = self.of(control), {each.name for each in self.scenes}
+        parts = {f"the task {task}": self.of(control, task) for task in self.tasks}
+        for told in self.projections:
+            parts[f"the signal {told}"] = [each for each in probes if each.projection == told]
+        parts["the ranking's own scenes"] = [each for each in probes if each.scene.name in ranked]
         return {name: fmean(found.values()) for name, own in parts.items() if (found := recalls(own))}
 
 
-def _tasks(probes: list[Probe]) -> list[str]:
-    return sorted({each.scene.task for each in probes})
+def _policy(projection: str | None) -> str:
+    return (projection or "").partition("/")[2]

@@ -21,7 +21,7 @@ SAME = 0.01  # of the values' size
 
 def _floored(scales: np.ndarray) -> np.ndarray:
     """An idle joint's noise must not set a hair trigger."""
-    return scales.clip(max(0.25 * float(np.median(scales)), 1e-9))
+    return scales.clip(0.2 * np.quantile(scales[scales > 0].tolist() or 1, 0.75))
 
 
 def _speeds(steps: np.ndarray, fps: float) -> np.ndarray:
@@ -30,7 +30,11 @@ def _speeds(steps: np.ndarray, fps: float) -> np.ndarray:
 
 
 def _alike(clips: np.ndarray) -> bool:
-    return len(clips) > 1 and clips.std(0, np.float64).mean() <= SAME * np.abs(clips).mean(dtype=np.float64)
+    return (
+        len(clips) > 1
+        and clips.size > 0
+        and clips.std(0, np.float64).mean() <= SAME * np.abs(clips).mean(dtype=np.float64)
+    )
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,6 @@ class Norms:
         if "chunks" in answers[0]:  # latents in files come with no actions
             yield from self._excesses(answers)
             yield from self._strays(answers, best_before)
-        latents, actions = (np.stack([each[name][0] for each in answers]) for name in ("policy2vec", "action"))
+        latents, actions = (np.vstack([each[name] for each in answers]) for name in ("policy2vec", "action"))
         if _alike(latents) and (by_latents or _alike(actions)):
             yield "degenerate_latents", f"its latents are the same for all {len(answers)} recordings"

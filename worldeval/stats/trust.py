@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from worldeval.datasets.holdout import CHECKED, LEAST_CHECKS
 from worldeval.records import Flag
-from worldeval.stats.agreement import Agreement
+from worldeval.stats.agreement import Comparison
 from worldeval.stats.checks import Checks, recalls
 from worldeval.stats.scores import Score
 from worldeval.stats.thresholds import (
@@ -16,6 +16,7 @@ from worldeval.stats.thresholds import (
     LEAST_RESPONSE,
     LEAST_RIGHT,
     LEAST_SCENES,
+    MOST_HORIZON,
     MOST_MAE,
     MOST_MMRV,
     MOST_UNSCORED,
@@ -87,9 +88,10 @@ def _hidden(scores: list[Score], flags: list[Flag]) -> str | None:
     rates = {name: fmean(score.success_rate or 0 for score in own) for name, own in groups.items()}
     lost = {name: fmean(score.decayed / score.trials for score in own) for name, own in groups.items()}
     lost |= {each.checkpoint: 1 for each in flags if (each.kind, each.cause) == ("frozen_video", "world_model")}
-    broken, best = {each.checkpoint for each in flags if each.cause == "policy"}, max(rates.values())
-    doubtful = (name for name in groups if lost[name] > MOST_UNSCORED and rates[name] + lost[name] >= best)
-    return next((name for name in doubtful if name not in broken), None)
+    broken = {each.checkpoint for each in flags if each.cause == "policy"}
+    sound = {name: rate for name, rate in rates.items() if name not in broken}
+    doubtful = (name for name in sound if lost[name] > MOST_UNSCORED)
+    return next((name for name in doubtful if sound[name] + lost[name] >= max(sound.values())), None)
 
 
 def of_scores(scores: list[Score], flags: list[Flag]) -> Iterator[str]:
@@ -104,10 +106,11 @@ def of_scores(scores: list[Score], flags: list[Flag]) -> Iterator[str]:
         )
 
 
-def of_real_results(real: Agreement, trials: float) -> Iterator[str]:
+def of_real_results(real: Comparison, trials: float) -> Iterator[str]:
     """`trials` is how many stand behind a typical real rate."""
     chance = NOISE / trials**0.5
-    if (real.mmrv or 0) > max(MOST_MMRV, chance) or (real.mae or 0) > max(MOST_MAE, chance):
+    mmrv = fmean([each.mmrv for each in real.tasks.values() if each.mmrv is not None] or [0])
+    if mmrv > max(MOST_MMRV, chance) or (real.mean.mae or 0) > max(MOST_MAE, chance):
         yield "The predicted rates disagree with the real results. Watch the videos, and train on more data."
 
 
@@ -121,20 +124,32 @@ def of_training(unfailing: list[str]) -> Iterator[str]:
         )
 
 
-def gaps(checks: Checks, reacting: list[str]) -> Iterator[str]:
+def gaps(checks: Checks, reacting: list[str], horizons: dict[str, float]) -> Iterator[str]:
     """What was not tested."""
     lacks: dict[str, list[str]] = defaultdict(list)
-    for control in get_args(Control):
-        if control not in checks.inapplicable and (lack := checks.lack(control)):
+    for control in (each for each in get_args(Control) if not checks.inapplicable(each)):
+        if lack := checks.lack(control):
             lacks[lack].append(control)
+            continue
+        for task, wanted in checks.thin(control).items():
+            lacks[f"Fewer than {LEAST_CHECKS} {wanted} of {task} were judged."].append(control)
     for lack, controls in lacks.items():
-        cure = f" One labelled episode in {CHECKED} is held out, so label {CHECKED * LEAST_CHECKS} or more."
-        yield f"There is no {' or '.join(controls)} check. {lack}{cure * ('held-out' in lack)}"
-    if checks.unseen and not checks.lack("replay"):
-        yield (
-            f"No recording that the replay check redrew looks like the scenes of {', '.join(checks.unseen)}. "
-            "Record and label some episodes there."
+        cure = (
+            f" One labelled episode in {CHECKED} is held out, so label {CHECKED * LEAST_CHECKS} or more of each task."
         )
+        yield f"The {' and '.join(controls)} check is incomplete. {lack}{cure * ('held-out' in lack)}"
+    if checks.unseen:
+        yield (
+            f"No failure that the replay check redrew looks like the scenes of {', '.join(checks.unseen)}. "
+            "Record and label episodes of both outcomes there."
+        )
+    for task, seconds in horizons.items():
+        longest = max((each.scene.seconds for each in checks.of("replay", task)), default=seconds)
+        if seconds > MOST_HORIZON * longest:
+            yield (
+                f"Rollouts of {task} last {seconds:g} s, and the replay check redrew at most {longest:g}. "
+                "Record longer episodes, or shorten horizon_seconds."
+            )
     if reacting:
         yield (
             f"Replay shows {', '.join(reacting)} recorded frames, so no check can tell how a checkpoint recovers from "
