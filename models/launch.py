@@ -14,7 +14,10 @@ from worldeval.models.job import Job
 
 
 def rank_count(settings: TrainConfig) -> int:
-    ranks = settings.ranks or max(1, torch.cuda.device_count())
+    gpus = torch.cuda.device_count()
+    ranks = settings.ranks or max(1, gpus)
+    if 0 < gpus < ranks:
+        raise WorldEvalError(f"train.ranks is {ranks}, and each rank needs a GPU of its own. Set it to {gpus} or less.")
     if settings.batch_size % ranks:
         raise WorldEvalError(
             f"train.batch_size ({settings.batch_size}) cannot be shared among {ranks} ranks. "

@@ -39,8 +39,6 @@ def gpu(config: Config) -> str:
         if needed > GB:
             raise WorldEvalError(f"There is no GPU, and the model's {needed / GB:.0f} GB need one. Try `preset: mini`.")
         return "There is none, and the model is small enough for the CPU."
-    if ranks > torch.cuda.device_count():
-        raise WorldEvalError(f"train.ranks is {ranks}, and there are {torch.cuda.device_count()} GPUs.")
     free = min(torch.cuda.mem_get_info(index)[0] for index in range(ranks))
     if free < 1.2 * needed:  # ZeRO-3 would let training fit, but sampling holds all the weights on one card
         raise WorldEvalError(f"The weights alone take {needed / GB:.0f} GB, and a GPU has {free / GB:.0f} GB free.")
