@@ -14,6 +14,7 @@ for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "GEMINI_API_KEY", "GOOGLE
     os.environ.pop(name, None)
 PREFECT_HOME = tempfile.TemporaryDirectory()
 os.environ["PREFECT_HOME"] = PREFECT_HOME.name
+os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # or a GPU's fp32 convolutions are too rough for the comparisons
 
 ROOT = Path(__file__).parents[1]
 os.environ["PYTHONPATH"] = str(ROOT / "tests")  # for the stand-ins that configs name as module:Class

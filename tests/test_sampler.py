@@ -25,12 +25,12 @@ ACTIONS = np.random.default_rng(1).normal(size=(3, 1, 2)) + np.linspace(0, 1, FR
 
 
 def sampler(weights, folder, wiring="frames", trained=False, **settings):
-    sketcher = Sketcher(Points(2, 2), 16, 24) if wiring == "frames" else None
+    sketcher = Sketcher(Points(2, 2), 16, 24).to(wan.device()) if wiring == "frames" else None
     spec, guide = (
         AdapterSpec(wiring=wiring, rank=4, lora_alpha=8),
         Guide({"action": fit_actions(ACTIONS)}, sketcher, wan.load_vae(weights)),
     )
-    model = WorldModel(wan.load_transformer(weights, "fp32"), spec, guide)
+    model = WorldModel(wan.load_transformer(weights, "fp32"), spec, guide).to(wan.device())
     for name, parameter in model.trained().items():
         if trained or name.startswith(("wiring", "reliance")):
             torch.nn.init.normal_(parameter, std=0.3)
@@ -55,7 +55,7 @@ def test_with_no_signal_the_sampler_is_the_stock_pipeline(tiny_wan, tmp_path):
         def set_timesteps(self, steps, device):
             super().set_timesteps(sigmas=np.linspace(1, 0, steps + 1)[:-1].tolist(), device=device)
 
-    stock = WanImageToVideoPipeline.from_pretrained(tiny_wan, scheduler=PapersSchedule(shift=5))
+    stock = WanImageToVideoPipeline.from_pretrained(tiny_wan, scheduler=PapersSchedule(shift=5)).to(wan.device())
     assert stock.transformer.config.image_dim and stock.image_encoder
     sizes = {"height": 32, "width": 48, "num_frames": FRAMES, "num_inference_steps": 4}
     noise = noise_like(given["start"], [7])
@@ -77,7 +77,7 @@ def test_a_video_depends_on_its_signal_and_not_on_its_batch(tiny_wan, tmp_path, 
 def test_a_saved_adapter_predicts_what_it_did_before(tiny_wan, tmp_path):
     model, sample = sampler(tiny_wan, tmp_path, trained=True)
     given = scene(tiny_wan, IMAGES[:1])
-    inputs = noise_like(given["start"], [0]), torch.tensor([0.7]), given
+    inputs = noise_like(given["start"], [0]), torch.tensor([0.7], device=wan.device()), given
     after, before = (each(*inputs, each.guide([("action", ACTIONS[0])], given)) for each in (sample.model, model))
     torch.testing.assert_close(after, before, atol=1e-3, rtol=1e-3)
 
@@ -105,7 +105,7 @@ def test_the_paper_preset_has_the_papers_lora_at_14b(shared):
 def test_a_sketch_lends_its_detail_only_where_the_picture_agrees_with_it():
     vae, clip = wan.load_vae(MINI), np.full((1, 5, 32, 64, 3), 200, np.uint8)
     latents = encode_clips(vae, clip)
-    sketch = to_pixels(decode(vae, latents))
+    sketch = to_pixels(decode(vae, latents)).to(wan.device())
     sketch[..., 15:17, 15:17] = sketch[..., 40:] = -1
     plain, finished = (decode(vae, latents, each)[0, -1, 16].astype(int) for each in (None, sketch))
     assert finished[16].max() < 40 and np.array_equal(finished[44:], plain[44:])
