@@ -50,7 +50,7 @@ def test_a_sound_project_passes_and_is_left_as_it_was(cli, root):
         "cost",
         "judge",
     ]
-    assert "may not be trusted" in findings[1]["detail"] and f"{FAILURES - 4} more of" in findings[1]["detail"]
+    assert "may not be trusted" in findings[1]["detail"] and f"{FAILURES} more of" in findings[1]["detail"]
     # Four scenes of nine steps, in chunks of four.
     assert "Closed loop, which a run uses: policy queries 12; clips 12 of 5 x 64 x 64" in findings[6]["detail"]
     assert "Replay: policy queries 12; clips 4 of 13 x 64 x 64" in findings[6]["detail"]

@@ -23,7 +23,7 @@ def probes(changes=(), task="pick", projection="action"):
         Probe(
             control,
             None if control == "judge" else projection,
-            Episode("", 5, 5, (), 1, None, task=task, success=success),
+            Episode("", 5, 5, (), 1, None, task=task, success=success, checkpoint="act/1"),
             Path(),
             Verdict("unscored" if count is None else "success" if number < count else "failure", "", ""),
         )
@@ -86,6 +86,12 @@ def test_one_bad_task_or_policy_cannot_hide_among_good_ones():
     policies = [each for name in names for each in probes(blind if name == names[-1] else {}, projection=name)]
     assert "for the signal policy2vec/e" in assess(policies, projections=names).reasons[0]
     assert "of f's own" in assess(policies[:120], projections=[names[0], "policy2vec/f"]).reasons[0]
+
+
+def test_an_operators_episodes_alone_cannot_make_a_run_trusted():
+    scripted = [replace(each, scene=replace(each.scene, checkpoint=None)) for each in probes()]
+    assert assess(scripted).verdict == "unchecked" and "that a policy produced" in assess(scripted).reasons[0]
+    assert "for the policies' own rollouts" in assess(4 * scripted + probes({("replay", True): 2})).reasons[0]
 
 
 def test_replay_of_a_policy_that_uses_feedback_is_never_trusted():

@@ -83,18 +83,20 @@ class Doctor:
     def failures(self) -> str:
         """Too few stop no run, and so are no fault."""
         data = self._data
-        have = Counter(each.task for each in (*data.training, *data.checks) if each.success is False)
-        held = Counter((each.task, each.success) for each in data.held_out)
+        labelled = [each for each in (*data.training, *data.checks) if each.success is not None]
+        have = Counter(each.task for each in labelled if each.checkpoint and not each.success)
         notes = []
-        if short := [task for task in data.tasks if have[task] < FAILURES or held[task, False] < holdout.LEAST_CHECKS]:
-            more = (f"{max(FAILURES - have[task], holdout.CHECKED)} more of '{task}'" for task in short)
-            verdict = "may not be trusted" if have else "will be untrusted"
-            notes.append(f"too few, so the ranking {verdict}. {RECORD_FAILURES} That is {', '.join(more)}.")
-        if few := [task for task in data.tasks if held[task, True] < holdout.LEAST_CHECKS]:
-            notes.append(f"The self-checks also need more labelled successes of {', '.join(few)}.")
+        if more := [f"{FAILURES - have[task]} more of '{task}'" for task in data.tasks if have[task] < FAILURES]:
+            verdict = "will be untrusted" if all(each.success for each in labelled) else "may not be trusted"
+            notes.append(f"policies produced too few, so the ranking {verdict}. {RECORD_FAILURES}")
+            notes.append(f"That is {', '.join(more)}.")
+        elif sum(bool(each.checkpoint and each.success) for each in data.checks) < holdout.LEAST_CHECKS:
+            notes.append(f"there are enough, but too few successes by policies. Label {FAILURES} or more.")
+        else:
+            notes.append(f"policies produced {FAILURES} or more of each task.")
         if self._config.signal == "policy2vec":
-            notes.append("Under policy2vec, each policy needs that many from its own checkpoints.")
-        return " ".join([f"each task has {FAILURES} or more."] * (not short) + notes)
+            notes.append("Under policy2vec, each policy needs as many of its own.")
+        return " ".join(notes)
 
     def policy(self, policy: PolicyConfig) -> str:
         """The newest checkpoint's first answer on a scene."""

@@ -89,6 +89,11 @@ class Checks:
         tasks = (task for task in self.tasks if control != "shuffled" or task not in self.fixed)
         return {task: wanted for task in tasks if (wanted := _lacking(control, self.of(control, task)))}
 
+    @property
+    def rollouts(self) -> list[Probe]:
+        """The redrawn episodes that some policy produced. An operator's are too clear-cut to stand for those."""
+        return [each for each in self.of("replay") if each.scene.checkpoint]
+
     def figure(self, control: Control) -> float | None:
         """The balanced accuracy of `judge` and `replay`, and the success rate of the others."""
         if self.lack(control):
@@ -103,6 +108,7 @@ class Checks:
         for told in self.projections:
             parts[f"the signal {told}"] = [each for each in probes if each.projection == told]
         parts["the ranking's own scenes"] = [each for each in probes if each.scene.name in ranked]
+        parts["the policies' own rollouts"] = self.rollouts if control == "replay" else []
         return {name: fmean(found.values()) for name, own in parts.items() if (found := recalls(own))}
 
 

@@ -26,8 +26,8 @@ from worldeval.stats.thresholds import (
 )
 
 RECORD_FAILURES = (
-    f"Record and label {FAILURES} failures of each task: near misses, in which the robot moves as if to do the task "
-    "and aims a little off."
+    f"Run good and poor checkpoints on the robot until each task has {FAILURES} failures, keep the successes too, "
+    "and label each episode with its outcome and its checkpoint."
 )
 
 
@@ -138,6 +138,11 @@ def gaps(checks: Checks, reacting: list[str], horizons: dict[str, float]) -> Ite
             f" One labelled episode in {CHECKED} is held out, so label {CHECKED * LEAST_CHECKS} or more of each task."
         )
         yield f"The {' and '.join(controls)} check is incomplete. {lack}{cure * ('held-out' in lack)}"
+    if not lacks and len(recalls(checks.rollouts)) < 2:
+        yield (
+            f"The replay check has fewer than {LEAST_CHECKS} successes or failures that a policy produced, and an "
+            f"operator's are too clear-cut to show the world model's errors. {RECORD_FAILURES}"
+        )
     if checks.unseen:
         yield (
             f"No failure that the replay check redrew looks like the scenes of {', '.join(checks.unseen)}. "
