@@ -20,19 +20,16 @@ class Case(NamedTuple):
 
 
 COLUMNS = ["Kind", "Failures a task", "Their successes", "Classifier"]
-KINDS = ("near misses", False), ("blunders", False), ("rollouts", False), ("careless", True), ("rollouts", True)
 CASES = [
-    None,  # all the demo's data
-    *(Case("careless", count) for count in (0, 10, 20, 50, 150)),
-    *(Case(kind, count, successes) for count in (20, 50) for kind, successes in KINDS),
-    Case("careless", 150, True),
+    Case("near misses", 0),
+    Case("blunders", 50),
+    *(Case("near misses", count) for count in (20, 50)),
+    *(Case("rollouts", count, successes=True) for count in (20, 50, 150)),
 ]
 
 
 def _try(kind: str, start: record.Start, checkpoints: Path) -> tuple[np.ndarray, str | None]:
     """Actions, and the checkpoint that gave them."""
-    if kind == "careless":
-        return script.attempt(start.state, start.rng), None
     if kind == "near misses":
         return script.demonstrate(start.state, start.rng.uniform(-NEAR, NEAR, (3, 2))), None
     if kind == "blunders":  # it never grips, or barely moves
@@ -54,10 +51,8 @@ def _record(root: Path, case: Case) -> None:
                 record.write_episode(root / "tries", start, actions, checkpoint)
 
 
-def measure(testbed: Path, case: Case | None) -> list[lab.Row]:
-    root = lab.beside(testbed, "failures", *case or ["all"])
-    if case is None:
-        return [["the demo's data", None, "kept", "own", *lab.evaluate(root)]]
+def measure(testbed: Path, case: Case) -> list[lab.Row]:
+    root = lab.beside(testbed, "failures", *case)
     _record(root, case)
     data = [each for each in settings(root)["data"] if each["use"] == "scenes" or each.get("demonstrations")]
     judges = {"fixed": {"name": "benchmarks.studies.fixed_judge:borrow", "model": str(root / "worldeval.yaml")}}
