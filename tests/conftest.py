@@ -61,7 +61,7 @@ def testbed(tmp_path_factory):
     root = tmp_path_factory.mktemp("testbed")
     config = project.build(root, 0, {"scenes": 3, "demonstrations": 4, "attempts": 8}, pool_episodes=2)
     short = {
-        "train": {"steps": 60, "sketch_steps": 30},
+        "train": {"steps": 60, "sketch_steps": 200},
         "judge": {"steps": 20},
         "score": {"real_results": "real.csv", "features": "own:Colours"},
     }

@@ -16,23 +16,21 @@ from worldeval.judges import Brief, Question
 from worldeval.judges.classifier import Classifier
 from worldeval.judges.gemini import Gemini
 from worldeval.store import Store
-from worldeval.tasks.verify import build_judge, verify
+from worldeval.tasks.verify import asked, build_judge
 from worldeval.testbed.record import record_scripted
 
 
 @pytest.fixture(params=["gemini", "openai"])
 def ask(request, service, tmp_path):
-    """The verify stage, on one video under each of several instructions."""
+    """The judge, on one video under each of several instructions."""
     common = {"base_url": service.url, "model": "current", "concurrency": 3, "attempts": 3, "retry_seconds": 0.01}
 
     def run(*instructions, fps=5, **settings):
         config = JudgeConfig(name=request.param, **common, **settings)
         video.write(path := tmp_path / "clip.mp4", frames(9), fps)
-        rollouts = [
-            SimpleNamespace(video=path, scene=SimpleNamespace(task="cup", instruction=each)) for each in instructions
-        ]
+        videos = [(SimpleNamespace(task="cup", instruction=each), path) for each in instructions]
         run = SimpleNamespace(config=SimpleNamespace(judge=config, root=tmp_path), store=Store(tmp_path / "store"))
-        return verify(run, SimpleNamespace(cutter=SimpleNamespace(chained=False)), build_judge(run, None), rollouts)
+        return asked(run, build_judge(run, None), videos)
 
     return run
 

@@ -69,14 +69,14 @@ def test_mlflow_has_the_run_its_data_and_its_adapter(first, root):
     )
     (logged,) = client.search_runs([evaluations], f"attributes.run_name = '{first.name}'")
     (adapter,) = client.search_runs([adapters], f"params.adapter = '{logged.data.params['adapter']}'")
-    assert logged.data.params["train.steps"] == "20" and logged.data.metrics["mae"] == summary["agreement"]["mae"]
+    assert logged.data.params["train.steps"] == "60" and logged.data.metrics["mae"] == summary["agreement"]["mae"]
     recorded = yaml.safe_load((root / "rollouts.dvc").read_text())["outs"][0]["md5"]
     assert recorded in {each.dataset.digest for each in logged.inputs.dataset_inputs}
     assert {"report.html", "videos"} <= {each.path for each in client.list_artifacts(logged.info.run_id)}
     assert "adapter/weights.safetensors" in {
         each.path for each in client.list_artifacts(adapter.info.run_id, "adapter")
     }
-    assert len(client.get_metric_history(adapter.info.run_id, "loss")) == 20
+    assert len(client.get_metric_history(adapter.info.run_id, "loss")) == 60
 
 
 def test_a_second_run_computes_nothing_even_after_the_project_moves(cli, first, root, tmp_path):

@@ -89,7 +89,7 @@ def _hidden(scores: list[Score], flags: list[Flag]) -> str | None:
     lost = {name: fmean(score.decayed / score.trials for score in own) for name, own in groups.items()}
     lost |= {each.checkpoint: 1 for each in flags if (each.kind, each.cause) == ("frozen_video", "world_model")}
     broken = {each.checkpoint for each in flags if each.cause == "policy"}
-    sound = {name: rate for name, rate in rates.items() if name not in broken}
+    sound = {name: rate for name, rate in rates.items() if name not in broken} or rates
     doubtful = (name for name in sound if lost[name] > MOST_UNSCORED)
     return next((name for name in doubtful if sound[name] + lost[name] >= max(sound.values())), None)
 
