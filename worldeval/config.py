@@ -194,7 +194,7 @@ class JudgeConfig(Section):
 
 class ScoreConfig(Section):
     real_results: Located | None = None
-    proxies: dict[Name, Located] = {}  # other predictions to compare with the real results, such as a simulator's
+    proxies: dict[str, Located] = {}  # other predictions to compare with the real results, such as a simulator's
     features: str | None = "resnet18"  # or inception, or module:Class; null: no Frechet distance
     inception_folder: Located | None = None
 

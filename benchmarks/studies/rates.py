@@ -11,7 +11,7 @@ from worldeval.testbed import policies, project, record, script, simulator
 SLOW, FAST = simulator.FPS, simulator.FPS * fast_policy.FACTOR
 EPISODES = {"demonstrations": 50, "attempts": 350}  # of each task, at the fast rate
 COLUMNS = ["Trained at, Hz", "Ranked at, Hz", "Adapter"]
-CASES = [(SLOW,), (SLOW, FAST)]
+CASES = [(SLOW, FAST)]  # the rates of the training episodes
 
 
 def _record(root: Path, seed: int, episodes: dict[str, int]) -> None:
