@@ -8,7 +8,6 @@ import numpy as np
 from worldeval import video
 from worldeval.datasets import holdout, unlike
 from worldeval.judges import Judge
-from worldeval.judges.nobody import Nobody
 from worldeval.progress import counted
 from worldeval.records import Episode, Verdict
 from worldeval.stats.checks import Checks, Probe
@@ -81,7 +80,7 @@ def check(run: Run, data: Data, signals: Signals, studio: Studio, judge: Judge, 
     """`verdicts` are the ranking's. Where the judge gave none, nothing is drawn."""
     projections = sorted({projection(run.config.signal, each.policy) for each in signals.scenes}, key=str)
     checks = Checks([], projections, data.scenes)
-    if {each.outcome for each in verdicts if not each.decayed} == {"unscored"} or isinstance(judge, Nobody):
+    if {each.outcome for each in verdicts if not each.decayed} == {"unscored"} or run.config.judge.name == "none":
         return checks
     with run.store.charging("check"):
         own = [each for told in projections for each in _own(data, signals, told)]

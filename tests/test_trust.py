@@ -51,7 +51,7 @@ def assess(found, reacting=(), horizons=(), **more):
         ({("shuffled", True): 6}, "untrusted", "30% of signals from another scene"),
         ({("frozen", True): 3}, "untrusted", "15% of videos in which the robot holds still"),
         ({("judge", False): 8, ("shuffled", True): 8}, "untrusted", "The judge is right about only 80%"),
-        ({("replay", False): None}, "unchecked", "The replay check is incomplete. The judge left too many"),
+        ({("replay", False): None}, "unchecked", "Incomplete checks: replay. The judge left too many"),
     ],
 )
 def test_each_check_decides_with_its_own_reason(changes, verdict, reason):

@@ -137,7 +137,7 @@ def gaps(checks: Checks, reacting: list[str], horizons: dict[str, float]) -> Ite
         cure = (
             f" One labelled episode in {CHECKED} is held out, so label {CHECKED * LEAST_CHECKS} or more of each task."
         )
-        yield f"The {' and '.join(controls)} check is incomplete. {lack}{cure * ('held-out' in lack)}"
+        yield f"Incomplete checks: {', '.join(controls)}. {lack}{cure * ('held-out' in lack)}"
     if not lacks and len(recalls(checks.rollouts)) < 2:
         yield (
             f"The replay check has fewer than {LEAST_CHECKS} successes or failures that a policy produced, and an "
