@@ -47,7 +47,7 @@ def agreement(folder: Path, seeds: list[int]) -> None:
 def modes(demo: Path) -> None:
     """Replay gets the same clips, and so the same adapter: only what the policy is shown differs."""
     clip = {"cameras": table.CAMERAS, "frames": table.CHUNK + 1, "seconds_per_frame": 1 / FPS}
-    results = {"Closed loop": min(demo.glob("results/*-closed_loop-*"))}
+    results = {"Closed loop": run(demo)}
     results["Replay"] = run(demo, mode="replay", clip=clip, score={"features": None, "real_results": "real.csv"})
     show("Mode", *COLUMNS, header=True)
     for mode, folder in results.items():
