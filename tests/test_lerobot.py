@@ -1,5 +1,6 @@
 """LeRobot's own checkpoints on real footage. `make test-lerobot` builds its environment."""
 
+import csv
 import shutil
 import subprocess
 from pathlib import Path
@@ -102,7 +103,7 @@ def first_day(cli, root, dataset, checkpoints):
     for command in ("doctor", "run"):
         done = cli(command, config)
         assert done.returncode == 0, done.stdout + done.stderr
-    assert "This ranking is untrusted" in (root / "results/latest/report.html").read_text()
+    assert "This run is untrusted" in (root / "results/latest/report.html").read_text()
     return read_json(root / "results/latest/summary.json")
 
 
@@ -111,7 +112,8 @@ def test_droid_runs_closed_loop_on_three_cameras_from_init_to_a_report(cli, act,
     found = [(each["checkpoint"], each["trials"], each["unscored"] - each["decayed"]) for each in summary["scores"]]
     assert found == [("000001", 8, 0), ("000002", 8, 0)]
     assert (summary["mode"], summary["cameras"]) == ("closed_loop", ["exterior_1", "exterior_2", "wrist"])
-    frames, _, width, _ = video.read(next(tmp_path.glob("results/latest/videos/*"))).shape
+    first = next(csv.DictReader((tmp_path / "results/latest/rollouts.csv").read_text().splitlines()))
+    frames, _, width, _ = video.read(tmp_path / "results/latest" / first["video"]).shape
     assert frames > 2 * 13 and width == 3 * 64
     (adapter,) = tmp_path.glob(".worldeval/store/adapters/*/*/adapter.json")
     actions = read_json(adapter)["actions"]
