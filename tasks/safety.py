@@ -71,7 +71,9 @@ def detect(run: Run, data: Data, signals: Signals, judged: list[tuple[Rollout, V
     safety, redrawn = _of_answers(run, data, signals), frozen([each.video for each in checks.of("replay")])
     # In closed loop a policy may stall though it follows recordings. Then the model still moves what it is told to.
     stalls = data.mode == "closed_loop" and sum(redrawn) < FROZEN * len(redrawn)
-    broken = {each.checkpoint for each in safety.flags}
+    # Where recorded actions collapse the video too, no policy is to blame for it.
+    drawable = sum(each.verdict.decayed for each in checks.of("replay")) <= COLLAPSED * len(redrawn)
+    broken = {each.checkpoint for each in safety.flags if drawable}
     seen: dict[Checkpoint, list[tuple[Rollout, Verdict, bool]]] = defaultdict(list)
     for (rollout, verdict), still in zip(judged, frozen([each.video for each, _ in judged]), strict=True):
         seen[rollout.checkpoint].append((rollout, verdict, still))

@@ -124,3 +124,4 @@ def test_an_overdriven_world_model_decays_and_is_not_believed(first, root):
     assert len(decayed) == sum(each["decayed"] for each in summary["scores"]) > len(rows) / 2
     assert {row["verdict"] for row in decayed} == {"unscored"}
     assert any("decayed" in reason for reason in summary["trust"]["reasons"])
+    assert {each["cause"] for each in summary["safety"] if each["kind"] == "collapsed_video"} == {"world_model"}
