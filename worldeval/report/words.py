@@ -81,6 +81,12 @@ def proxies(summary: Summary) -> Table:
     return [["Proxy", "Pearson r", "MMRV", "Mean absolute error", "Success lost by its pick"], *rows]
 
 
+def decisions(summary: Summary) -> Table:
+    decided = summary["promotion"]["decisions"] if summary["promotion"] else []
+    rows = ([each[name] for name in ("checkpoint", "decision", "reason")] for each in decided)
+    return [["Checkpoint", "Decision", "Why"], *rows]
+
+
 def flags(summary: Summary) -> Table:
     rows = ([each[name] for name in ("checkpoint", "kind", "cause", "evidence")] for each in summary["safety"])
     return [["Checkpoint", "Flag", "Failure of", "Evidence"], *rows]
