@@ -28,7 +28,7 @@ def measure(demo: Path, chunks: int) -> tuple[float, float]:
         data = ingest(run)
         adapter = run.store.path("adapters", read_json(demo / "results/latest/summary.json")["adapter"], "")
         horizons = dict.fromkeys(data.horizons, chunks * data.cutter.seconds)
-        data = replace(data, scenes=data.scenes[: run.config.generate.batch_size], horizons=horizons)
+        data = replace(data, chosen=data.scenes[: run.config.generate.batch_size], horizons=horizons)
         studio = Studio(run, data, encode(run, data), adapter)
         with connect(run.config.policies[-1], run.config) as client:
             # Under a new name, so that nothing is found in the store.
@@ -36,7 +36,7 @@ def measure(demo: Path, chunks: int) -> tuple[float, float]:
             client.load(checkpoint)
             Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
             start = time.process_time()
-            studio.closed_loop(checkpoint, client)
+            studio.closed_loop(run.config.policies[-1], checkpoint, client)
             return time.process_time() - start, peak_megabytes()
 
 

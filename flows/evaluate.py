@@ -4,14 +4,17 @@ from pathlib import Path
 
 from prefect import flow
 
-from worldeval.config import Mode, Signal, Stage
+from worldeval.config import Stage
+from worldeval.flows import parameters as ask
+from worldeval.models import gpus
+from worldeval.tasks.adapter import find_adapter
 from worldeval.tasks.check import check
 from worldeval.tasks.encode import encode
 from worldeval.tasks.generate import generate
 from worldeval.tasks.ingest import ingest
-from worldeval.tasks.publish import publish
+from worldeval.tasks.publish import Findings, basis, publish
 from worldeval.tasks.real import read_real_results
-from worldeval.tasks.run import open_run
+from worldeval.tasks.run import Run, open_run
 from worldeval.tasks.safety import detect
 from worldeval.tasks.score import score
 from worldeval.tasks.signals import encode_signals
@@ -20,34 +23,53 @@ from worldeval.tasks.train import train
 from worldeval.tasks.verify import choose_judge, verify
 
 
-@flow
+@gpus.exclusive()
+def assess(run: Run, until: Stage = "score", pin: bool = False) -> Findings | None:
+    """The stages up to `score`. There are no findings if `until` stops it sooner."""
+    pinned = find_adapter(run, pin)
+    data = ingest(run, pinned)
+    if until == "ingest":
+        return None
+    if until not in ("encode", "train", "generate"):  # a fault in these should show before hours of training
+        judge, real = choose_judge(run, data), read_real_results(run, data)
+    signals = encode_signals(run, data)
+    encodings = encode(run, data)
+    if until == "encode":
+        return None
+    adapter = pinned or train(run, data, encodings, signals, pin)
+    if until == "train":
+        return None
+    studio = Studio(run, data, encodings, adapter.folder)
+    rollouts = generate(run, data, signals, studio)
+    if until == "generate":
+        return None
+    verdicts = verify(run, data, judge, rollouts)
+    if until == "verify":
+        return None
+    checks = check(run, data, signals, studio, judge, verdicts)
+    if until == "check":
+        return None
+    judged = list(zip(rollouts, verdicts, strict=True))
+    evaluation = score(run, data, adapter.lesson, real, judged, checks, detect(run, data, signals, judged, checks))
+    return Findings(data, signals.refused, adapter, evaluation, basis(run, studio, judge, evaluation))
+
+
+@flow(flow_run_name=ask.called("evaluate"))
 def evaluate(
-    config: Path, signal: Signal | None = None, until: Stage = "publish", mode: Mode | None = None
+    config: ask.ConfigFile,
+    signal: ask.Signal = None,
+    until: ask.Until = "publish",
+    mode: ask.Mode = None,
+    checkpoints: ask.Checkpoints = None,
+    tasks: ask.Tasks = None,
+    rollouts: ask.Rollouts = None,
+    preset: ask.Preset = None,
+    adapter: ask.Adapter = None,
+    pin: ask.Pin = False,
 ) -> Path | None:
     """Rank a project's checkpoints. Returns the folder of the results, unless `until` stops it sooner."""
-    with open_run(config, signal=signal, mode=mode) as run:
-        data = ingest(run)
-        if until == "ingest":
-            return None
-        if until in ("verify", "check", "score", "publish"):  # a fault in these should show before hours of training
-            judge, real = choose_judge(run, data), read_real_results(run, data)
-        signals = encode_signals(run, data)
-        encodings = encode(run, data)
-        if until == "encode":
-            return None
-        adapter = train(run, data, encodings, signals)
-        if until == "train":
-            return None
-        studio = Studio(run, data, encodings, adapter)
-        rollouts = generate(run, data, signals, studio)
-        if until == "generate":
-            return None
-        verdicts = verify(run, data, judge, rollouts)
-        if until == "verify":
-            return None
-        checks = check(run, data, signals, studio, judge, verdicts)
-        if until == "check":
-            return None
-        judged = list(zip(rollouts, verdicts, strict=True))
-        evaluation = score(run, data, signals, real, judged, checks, detect(run, data, signals, judged, checks))
-        return publish(run, data, signals.refused, adapter, evaluation)
+    select = {"checkpoints": checkpoints, "tasks": tasks, "rollouts": rollouts}
+    chosen = {name: value for name, value in select.items() if value}
+    with open_run(config, signal=signal, mode=mode, preset=preset, adapter=adapter or None, select=chosen) as run:
+        findings = assess(run, until, pin)
+        return publish(run, findings).folder if findings else None

@@ -1,6 +1,7 @@
 """Starting the ranks of a fine-tune, and following them."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from worldeval.models.job import Job
 def rank_count(settings: TrainConfig) -> int:
     gpus = torch.cuda.device_count()
     ranks = settings.ranks or max(1, gpus)
-    if 0 < gpus < ranks:
+    if 0 < gpus < ranks and not settings.launcher:
         raise WorldEvalError(f"train.ranks is {ranks}, and each rank needs a GPU of its own. Set it to {gpus} or less.")
     if settings.batch_size % ranks:
         raise WorldEvalError(
@@ -33,8 +34,9 @@ def launch(job: Job) -> Iterator[int]:
     job.resume.mkdir(parents=True, exist_ok=True)
     spec, log = job.resume / "job.json", job.resume / "train.log"
     spec.write_text(job.model_dump_json(), encoding="utf-8")
-    command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    command += [f"--nproc-per-node={ranks}", "-m", "worldeval.models.train", str(spec)]
+    local = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    launcher = list(map(os.path.expandvars, job.settings.launcher)) or [*local, f"--nproc-per-node={ranks}", "-m"]
+    command = [*launcher, "worldeval.models.train", str(spec)]
     threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // ranks))}
     with (
         log.open("w") as errors,
@@ -43,7 +45,8 @@ def launch(job: Job) -> Iterator[int]:
         ) as process,
     ):
         try:
-            yield from (int(line.split()[1]) for line in process.stdout or () if line.startswith("step "))
+            # A launcher may put the machine's name before a line.
+            yield from (int(step) for line in process.stdout or () for step in re.findall(r"\bstep (\d+)$", line))
         except BaseException:
             process.terminate()
             raise
@@ -51,4 +54,6 @@ def launch(job: Job) -> Iterator[int]:
         lines = log.read_text(errors="replace").splitlines()
         cause = next((line for line in lines if "Error: " in line), "a rank was killed")
         raise WorldEvalError(f"Training stopped: {cause}\nThe log is {log}. Run again to resume from the last save.")
+    if not job.output.exists():
+        raise WorldEvalError(f"train.launcher ended without an adapter. It must wait for the ranks. The log is {log}.")
     shutil.rmtree(job.resume)

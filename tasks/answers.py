@@ -8,6 +8,7 @@ import numpy as np
 from worldeval.datasets.clips import signal
 from worldeval.datasets.meaning import Meaning
 from worldeval.errors import UnsafeError
+from worldeval.models import gpus
 from worldeval.policies import loop
 from worldeval.policies.client import Client
 from worldeval.policies.precomputed import Precomputed
@@ -41,14 +42,15 @@ def replayed(
         seen = each.digest, each.instruction, each.policy_seed, cut(each).tolist()
         paths.append(run.store.path("signals", key(asked, seen)))
     if missing := {path: each for path, each in zip(paths, episodes, strict=True) if run.store.needs("encode", path)}:
-        client.load(checkpoint)
-        for (path, episode), steps in zip(missing.items(), client.replay(list(missing.values())), strict=True):
-            action, latent = (signal(each, cut(episode), episode.frames - 1) for each in steps)
-            source = np.full(len(action), seed_from(checkpoint.digest))
-            arrays = {"action": action, "policy2vec": latent, "checkpoint": source}
-            if isinstance(client, Client):  # as the robot would get them: (queries, horizon, width)
-                arrays["chunks"] = steps[0].reshape(-1, client.facts.horizon, episode.action_dim)
-            write_arrays(path, arrays)
+        with gpus.timed(run.spent[checkpoint]):
+            client.load(checkpoint)
+            for (path, episode), steps in zip(missing.items(), client.replay(list(missing.values())), strict=True):
+                action, latent = (signal(each, cut(episode), episode.frames - 1) for each in steps)
+                source = np.full(len(action), seed_from(checkpoint.digest))
+                arrays = {"action": action, "policy2vec": latent, "checkpoint": source}
+                if isinstance(client, Client):  # as the robot would get them: (queries, horizon, width)
+                    arrays["chunks"] = steps[0].reshape(-1, client.facts.horizon, episode.action_dim)
+                write_arrays(path, arrays)
     return paths
 
 

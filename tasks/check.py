@@ -27,7 +27,7 @@ VERSION = 1
 def _own(data: Data, signals: Signals, told: str | None) -> list[Script]:
     """The held-out recordings that have this signal, each with its own."""
     files = ((each, signals.held_out[each.digest].get(told or "action")) for each in data.held_out)
-    return [Script(each, told, file, data.cutter.count(each.seconds)) for each, file in files if file]
+    return [Script.replaying(data, each, told, file) for each, file in files if file]
 
 
 def _firsts(data: Data, episodes: list[Episode]) -> np.ndarray:
@@ -97,8 +97,10 @@ def check(run: Run, data: Data, signals: Signals, studio: Studio, judge: Judge, 
         recordings = list(_recordings(run, data))
         for each, verdict in zip(recordings, asked(run, judge, recordings), strict=True):
             checks.probes.append(Probe("judge", None, *each, verdict))
+        drawn = {control: studio.play(some, f"the {control} check") for control, some in scripts.items()}
+        studio.finish()
         for control, some in scripts.items():
-            videos = list(zip((each.scene for each in some), studio.play(some, f"the {control} check"), strict=True))
+            videos = list(zip((each.scene for each in some), drawn[control], strict=True))
             for script, each, verdict in zip(some, videos, verdicts_of(run, data, judge, videos), strict=True):
                 checks.probes.append(Probe(control, script.projection, *each, verdict))
     return checks

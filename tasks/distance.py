@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from worldeval import plugins, video
+from worldeval.models import gpus
 from worldeval.progress import counted, say
 from worldeval.records import Rollout
 from worldeval.stats import frechet
@@ -26,28 +27,33 @@ def distances(run: Run, data: Data, cells: dict[Cell, list[Rollout]]) -> tuple[s
     settings, cutter = run.config.score, data.cutter
     if not settings.features:
         return None, {}
-    try:
-        features: frechet.Features = plugins.resolve(settings.features, "score.features", frechet.NETWORKS)(settings)
-    except OSError as error:  # the ranking does not depend on it
-        say(f"There is no Frechet distance, because the weights of {settings.features} cannot be had: {error}")
-        return None, {}
     scenes = {
-        task: [each for each in data.scenes if each.task == task and not each.is_photograph] for task in data.tasks
+        task: [each for each in data.chosen if each.task == task and not each.is_photograph] for task in data.tasks
     }
-
-    @cache
-    def recorded(task: str) -> np.ndarray:
-        frames = (_spaced(np.r_[0, cutter.segments(each)[:, 1:].ravel()]) for each in scenes[task])
-        return features(np.vstack(list(map(cutter.pixels, scenes[task], frames))))
-
     network = key(VERSION, settings.features, plugins.code(settings.features, run.config.root))
     paths = {
         cell: run.store.path("distances", key(network, [each.video.stem for each in own]), ".json")
         for cell, own in cells.items()
         if scenes[cell[1]]
     }
-    missing = [cell for cell, path in paths.items() if run.store.needs("score", path)]
+    name = run.store.path("distances", network, ".json")
+    if (missing := [cell for cell, path in paths.items() if run.store.needs("score", path)]) or not name.exists():
+        try:
+            features: frechet.Features = plugins.resolve(settings.features, "score.features", frechet.NETWORKS)(
+                settings
+            )
+        except OSError as error:  # the ranking does not depend on it
+            say(f"There is no Frechet distance, because the weights of {settings.features} cannot be had: {error}")
+            return None, {}
+        write_json(name, features.name)
+
+    @cache
+    def recorded(task: str) -> np.ndarray:
+        frames = (_spaced(np.r_[0, cutter.segments(each)[:, 1:].ravel()]) for each in scenes[task])
+        return features(np.vstack(list(map(cutter.pixels, scenes[task], frames))))
+
     for cell in counted(missing, len(missing), "Measuring Frechet distances"):
-        generated = features(np.vstack([_spaced(video.read(each.video)) for each in cells[cell]]))
-        write_json(paths[cell], frechet.distance(generated, recorded(cell[1])))
-    return features.name, {cell: read_json(path) for cell, path in paths.items()}
+        with gpus.timed(run.spent[cell[0]]):
+            generated = features(np.vstack([_spaced(video.read(each.video)) for each in cells[cell]]))
+            write_json(paths[cell], frechet.distance(generated, recorded(cell[1])))
+    return read_json(name), {cell: read_json(path) for cell, path in paths.items()}

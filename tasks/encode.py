@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from worldeval.models import wan
+from worldeval.models import gpus, wan
 from worldeval.models.autoencoder import encode_clips
 from worldeval.models.encoders import StartEncoder, TextEncoder
 from worldeval.models.inputs import write_tensors
@@ -34,9 +34,10 @@ def _texts(run: Run, instructions: set[str]) -> dict[str, Path]:
     encoder = run.weights_digest("tokenizer", "text_encoder"), precision, wan.has_image_branch(run.weights)
     paths = {text: run.store.path("texts", key(VERSION, encoder, text)) for text in instructions}
     if missing := [text for text, path in paths.items() if run.store.needs("encode", path)]:
-        encode = TextEncoder(run.weights, precision)
-        for text in counted(missing, len(missing), "Encoding instructions"):
-            write_tensors(paths[text], {"text": encode(text)})
+        with gpus.timed(run.spent["encode"]):
+            encode = TextEncoder(run.weights, precision)
+            for text in counted(missing, len(missing), "Encoding instructions"):
+                write_tensors(paths[text], {"text": encode(text)})
     return paths
 
 
@@ -48,14 +49,15 @@ def _pictures(run: Run, data: Data, wanted: dict[Path, tuple[Episode, np.ndarray
     cutter, vae = data.cutter, wan.load_vae(run.weights)
     encode_starts = StartEncoder(run.weights, run.config.model.precision, vae)
     size = max(1, BATCH_PIXELS // (cutter.frames * cutter.height * cutter.width * len(cutter.cameras)))
-    for paths in batches(missing, size, doing):
+    for paths in counted(all_paths := batches(missing, size), len(all_paths), f"{doing}, in batches"):
         clips = np.stack([cutter.pixels(*wanted[path]) for path in paths])
         firsts = clips[:, 0].copy()
-        if later := [row for row, path in enumerate(paths) if cutter.chained and wanted[path][1][0] > 0]:
-            firsts[later] = roughened(vae, firsts[later], [seed_from(paths[row].stem) for row in later])
-        tensors = encode_starts(firsts, cutter.frames)
-        if clips.shape[1] > 1:
-            tensors |= {"video": encode_clips(vae, clips), "frames": thumbnails(clips)}
+        with gpus.timed(run.spent["encode"]):
+            if later := [row for row, path in enumerate(paths) if cutter.chained and wanted[path][1][0] > 0]:
+                firsts[later] = roughened(vae, firsts[later], [seed_from(paths[row].stem) for row in later])
+            tensors = encode_starts(firsts, cutter.frames)
+            if clips.shape[1] > 1:
+                tensors |= {"video": encode_clips(vae, clips), "frames": thumbnails(clips)}
         for row, path in enumerate(paths):
             write_tensors(path, {name: tensor[row] for name, tensor in tensors.items()})
 
@@ -74,10 +76,11 @@ def encode(run: Run, data: Data) -> Encodings:
     _pictures(run, data, {starts[scene.digest]: (scene, first) for scene in scenes}, "Encoding scenes")
     clips: dict[str, list[Path]] = {}
     wanted = {}
-    for episode in data.training:
+    training = [] if data.lesson else data.training
+    for episode in training:
         for window in cutter.windows(episode):
             clips.setdefault(episode.digest, []).append(clip := path(episode, window))
             wanted[clip] = episode, window
     _pictures(run, data, wanted, "Encoding clips")
-    instructions = {episode.instruction for episode in (*scenes, *data.training)}
+    instructions = {episode.instruction for episode in (*scenes, *training)}
     return Encodings(_texts(run, instructions | {run.config.generate.negative_prompt}), clips, starts)

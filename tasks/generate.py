@@ -25,7 +25,7 @@ def _require_familiar(normaliser: normalising.Normaliser, files: list[Path], wit
 
 @stage
 def generate(run: Run, data: Data, signals: Signals, studio: Studio) -> list[Rollout]:
-    rollouts, normalisers = [], normalising.load(studio.adapter)
+    videos, normalisers = {}, normalising.load(studio.adapter)
     for policy in run.config.policies:
         told = projection(run.config.signal, policy.name)
         with connect(policy, run.config) as client:
@@ -36,11 +36,13 @@ def generate(run: Run, data: Data, signals: Signals, studio: Studio) -> list[Rol
                     if told and run.config.signal == "policy2vec":
                         _require_familiar(normalisers[told], files, policy.can_be_asked)
                     if data.mode == "closed_loop" and isinstance(client, Client):
-                        videos = studio.closed_loop(checkpoint, client)
+                        videos[checkpoint] = studio.closed_loop(policy, checkpoint, client)
                     else:
-                        answers = zip(data.scenes, files, strict=True)
-                        scripts = [Script(each, told, file, data.cutter.count(each.seconds)) for each, file in answers]
-                        videos = studio.play(scripts, checkpoint.label)
-                    rollouts += [Rollout(checkpoint, *each) for each in zip(data.scenes, videos, strict=True)]
+                        answers = {each.name: file for each, file in zip(data.scenes, files, strict=True)}
+                        scripts = [Script.replaying(data, each, told, answers[each.name]) for each in data.chosen]
+                        videos[checkpoint] = studio.play(scripts, checkpoint.label)
+    for checkpoint, error in studio.finish().items():
+        with signals.refusing(run, checkpoint):
+            raise error
     signals.require_some()
-    return rollouts
+    return [Rollout(each, *take) for each in signals.scenes for take in zip(data.chosen, videos[each], strict=True)]

@@ -1,23 +1,26 @@
 """Ingest: from datasets and checkpoint folders to versioned episodes, scenes and checkpoints."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from worldeval.config import ActionsConfig, Config, Mode
+from worldeval.config import ActionsConfig, Config, Mode, SelectConfig
 from worldeval.datasets import guard, holdout, meaning, photographs, sources, versioning
 from worldeval.datasets.body import Body
 from worldeval.datasets.clips import Cutter
 from worldeval.errors import WorldEvalError
+from worldeval.names import matched
 from worldeval.policies import checkpoints
 from worldeval.policies.client import Facts
 from worldeval.progress import counted, say
 from worldeval.records import Checkpoint, Episode, Skipped
 from worldeval.store import key, read_json, write_json
 from worldeval.tasks import mode
+from worldeval.tasks.adapter import Adapter, Lesson, require_fit
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
 
@@ -36,6 +39,15 @@ class Data:
     unfinished: list[Skipped]  # checkpoints
     horizons: dict[str, float] = field(default_factory=dict)  # seconds, by task; only closed loop has them
     checks: list[Episode] = field(default_factory=list)  # labelled, and neither trained on nor scenes
+    lesson: Lesson | None = None  # of the adapter, if it comes from the registry
+    # What is ranked. The rest still train the adapter and test it.
+    chosen: list[Episode] = field(default_factory=list)  # of the scenes
+    selected: list[Checkpoint] = field(default_factory=list)
+
+    def sample(self, count: int | None = None) -> list[Episode]:
+        """Of the training episodes. With a pinned adapter, of those it was taught, so new data changes no video."""
+        taught = [each for each in self.training if self.lesson and each.digest in self.lesson.episodes]
+        return sorted(taught or self.training, key=lambda each: each.digest)[:count]
 
     @property
     def held_out(self) -> list[Episode]:
@@ -70,22 +82,38 @@ class Data:
     @cached_property
     def bodies(self) -> dict[float, Body]:
         """By rate."""
-        episodes = [*sorted(self.training, key=lambda each: each.digest), *self.scenes]
+        episodes = [*self.sample(), *self.scenes]
         return {fps: Body.fitting(scene, episodes) for fps, scene in {each.fps: each for each in self.scenes}.items()}
 
 
-def divide(config: Config, by_use: ByUse, policies: list[Facts]) -> Data:
+def _chosen(select: SelectConfig, scenes: list[Episode]) -> list[Episode]:
+    tasks = {matched(scene.task): scene.task for scene in scenes}
+    if unknown := [name for name in select.tasks if matched(name) not in tasks]:
+        raise WorldEvalError(f"select.tasks names '{unknown[0]}', and the scenes' tasks are {list(tasks.values())}.")
+    own = ([each for each in scenes if each.task == tasks[matched(name)]] for name in select.tasks or tasks)
+    names = {each.name for some in own for each in holdout.first(some, select.rollouts or len(some))}
+    return [each for each in scenes if each.name in names]
+
+
+def divide(config: Config, by_use: ByUse, policies: list[Facts], lesson: Lesson | None = None) -> Data:
     """Scenes, training episodes and how to cut them."""
-    scenes, training = holdout.split(by_use, config.scenes_per_task)
+    taught = lesson.episodes if lesson else ()
+    scenes, training = holdout.split(by_use, config.scenes_per_task, taught)
     name, count = Counter(scene.name for scene in scenes).most_common(1)[0]
     if count > 1:
         raise WorldEvalError(f"Two scenes are named {name}. Give them, or their datasets' folders, different names.")
     scenes = photographs.as_if_recorded(scenes, training)
     cutter, horizons = mode.choose(config, scenes, training, policies)
-    actions, checks = meaning.declared([*scenes, *training]), holdout.checks(training, {each.task for each in scenes})
+    if lesson:
+        require_fit(lesson, scenes, bool(horizons))
+        cutter = lesson.cutter
+    actions = meaning.declared([*scenes, *training])
+    checks = holdout.checks(training, {each.task for each in scenes}, taught)
     kept = {each.digest for each in checks}
     training = [each for each in training if each.digest not in kept]
-    return Data(scenes, training, cutter, actions, [], [], [], [], horizons, checks)
+    return Data(
+        scenes, training, cutter, actions, [], [], [], [], horizons, checks, lesson, _chosen(config.select, scenes)
+    )
 
 
 def _fault(run: Run, episode: Episode, cutter: Cutter, clips: np.ndarray) -> str | None:
@@ -113,9 +141,9 @@ def suspect(run: Run, error: guard.UnreadableError) -> WorldEvalError:
     return WorldEvalError(f"An episode is damaged: {error}. Run again, and it is named and skipped.")
 
 
-def _sound(run: Run, by_use: ByUse, policies: list[Facts], skipped: list[Skipped]) -> Data:
+def _sound(run: Run, by_use: ByUse, policies: list[Facts], lesson: Lesson | None, skipped: list[Skipped]) -> Data:
     """Losing a scene changes which episodes are scenes, so divide again until every one that is used is sound."""
-    data = divide(run.config, by_use, policies)
+    data = divide(run.config, by_use, policies, lesson)
     cutter, unsound = data.cutter, set()
     used = [(each, cutter.segments) for each in (*data.scenes, *data.checks)]
     used += [(each, cutter.windows) for each in data.training]
@@ -127,7 +155,7 @@ def _sound(run: Run, by_use: ByUse, policies: list[Facts], skipped: list[Skipped
     if not unsound:
         return data
     rest = {use: [each for each in own if each.digest not in unsound] for use, own in by_use.items()}
-    return _sound(run, rest, policies, skipped)
+    return _sound(run, rest, policies, lesson, skipped)
 
 
 def _note_version(run: Run, version: versioning.Version) -> None:
@@ -138,9 +166,24 @@ def _note_version(run: Run, version: versioning.Version) -> None:
         write_json(listing, {file.relative_to(version.folder).as_posix(): md5 for file, md5 in version.files.items()})
 
 
+def _require(required: dict[str, str], found: dict[str, str]) -> None:
+    for name, digest in required.items():
+        if found.get(name) != digest:
+            raise WorldEvalError(
+                f"`require` wants {name} with the hash {digest}, and it has {found.get(name, 'gone')}. "
+                "Bring that version back, with `dvc checkout` or `revision` if it is data, or remove that line."
+            )
+
+
+def hashes(versions: Iterable[versioning.Version], some: list[Checkpoint]) -> dict[str, str]:
+    """As `require` gives them."""
+    return {str(each.folder): each.digest for each in versions} | {each.label: each.digest for each in some}
+
+
 @stage
-def ingest(run: Run) -> Data:
+def ingest(run: Run, pinned: Adapter | None = None) -> Data:
     found, unfinished = checkpoints.sweep(run.config.policies, run.store)
+    selected = checkpoints.select(found, run.config.select.checkpoints, "select.checkpoints")
     by_use: ByUse = {"both": [], "training": [], "scenes": []}
     versions: dict[Path, versioning.Version] = {}
     skipped = []
@@ -155,9 +198,19 @@ def ingest(run: Run) -> Data:
         say(f"Skipped {each.name}: {each.reason}")
     for version in versions.values():
         _note_version(run, version)
+    _require(run.config.require, hashes(versions.values(), found))
 
     policies = [] if run.config.mode == "replay" else mode.interview(run.config, found, run.store)
-    data = _sound(run, by_use, policies, skipped)
-    counts = f"{len(found)} checkpoints, {len(data.scenes)} scenes of {len(data.tasks)} tasks"
+    data = _sound(run, by_use, policies, pinned.lesson if pinned else None, skipped)
+    counts = (
+        f"{len(selected)} checkpoints, {len(data.chosen)} scenes of {len({each.task for each in data.chosen})} tasks"
+    )
     say(f"{counts}, {len(data.training)} training episodes, {len(data.checks)} checks; {data.mode.replace('_', ' ')}")
-    return replace(data, skipped=skipped, versions=list(versions.values()), checkpoints=found, unfinished=unfinished)
+    return replace(
+        data,
+        skipped=skipped,
+        versions=list(versions.values()),
+        checkpoints=found,
+        unfinished=unfinished,
+        selected=selected,
+    )

@@ -1,22 +1,22 @@
 """What every stage of one run is given."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from worldeval.config import Config, load
 from worldeval.models.weights import locate
-from worldeval.progress import say
-from worldeval.store import Store
+from worldeval.store import Store, turn
 
 
 class Run:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.store = Store(config.state / "store")
+        # Seconds and tokens, by the video, the checkpoint or the stage that they went to.
+        self.spent: dict[object, dict[str, float]] = defaultdict(dict)
 
     @cached_property
     def weights(self) -> Path:
@@ -28,17 +28,9 @@ class Run:
 
 
 @contextmanager
-def open_run(config: Path, **overrides: str | None) -> Iterator[Run]:
+def open_run(config: Path, **overrides: object) -> Iterator[Run]:
     """Runs of one project take turns, because two would train the same adapter into the same folder."""
     run = Run(load(config, Config, **overrides))
-    lock = FileLock(run.config.state / "run.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        say(f"Waiting for another run of {config} to finish.")
-        lock.acquire()
-    try:
+    with turn(run.config.state / "run.lock", f"Waiting for another run of {config} to finish."):
         (run.config.state / ".gitignore").write_text("*\n")
         yield run
-    finally:
-        lock.release()

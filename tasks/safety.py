@@ -31,20 +31,22 @@ class Safety:
 
 
 def _of_answers(run: Run, data: Data, signals: Signals) -> Safety:
-    some, episodes = sorted(data.training, key=lambda each: each.digest)[:SAMPLE], shown(data)
+    some, episodes = data.sample(SAMPLE), shown(data)
     norms = Norms.of(
         [(each.recording.actions(), each.fps) for each in some],
         [read_arrays(recorded(run, each, data.cutter.segments))["action"] for each in episodes],
         [each.fps for each in episodes],
     )
     flags, reacting, best = list(signals.unsafe), set(), defaultdict[str, float](lambda: np.inf)
-    for checkpoint, files in signals.scenes.items():
-        answers = list(map(read_arrays, files))
-        signs = norms.signs(answers, best[checkpoint.policy], run.config.signal == "policy2vec")
-        flags += [Flag(checkpoint.label, kind, "policy", evidence) for kind, evidence in signs]
+    files = signals.scenes | signals.earlier
+    for checkpoint in (each for each in data.checkpoints if each in files):
+        answers = list(map(read_arrays, files[checkpoint]))
+        if checkpoint in signals.scenes:
+            signs = norms.signs(answers, best[checkpoint.policy], run.config.signal == "policy2vec")
+            flags += [Flag(checkpoint.label, kind, "policy", evidence) for kind, evidence in signs]
+            if data.mode == "replay" and any("chunks" not in each or len(each["chunks"]) > 1 for each in answers):
+                reacting.add(checkpoint.policy)
         best[checkpoint.policy] = min(best[checkpoint.policy], norms.error(answers))
-        if data.mode == "replay" and any("chunks" not in each or len(each["chunks"]) > 1 for each in answers):
-            reacting.add(checkpoint.policy)
     return Safety(flags, sorted(reacting))
 
 

@@ -9,19 +9,19 @@ from worldeval.records import Rollout, Verdict
 from worldeval.stats import agreement, bootstrap, trust
 from worldeval.stats.checks import Checks
 from worldeval.stats.choice import Outcomes, choose
-from worldeval.stats.evaluation import Evaluation, Trial
+from worldeval.stats.evaluation import Evaluation, Trial, judges
 from worldeval.stats.proxies import side_by_side
 from worldeval.stats.scores import Score, ranking, rate
+from worldeval.tasks.adapter import Lesson
 from worldeval.tasks.distance import distances
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.real import OURS, Cell, RealResults
 from worldeval.tasks.run import Run
 from worldeval.tasks.safety import Safety
-from worldeval.tasks.signals import Signals
 from worldeval.tasks.stage import stage
 
 
-def _score(cell: Cell, verdicts: list[Verdict], real: RealResults, signals: Signals, frechet: float | None) -> Score:
+def _score(cell: Cell, verdicts: list[Verdict], real: RealResults, lesson: Lesson, frechet: float | None) -> Score:
     outcomes: list[str] = [each.outcome for each in verdicts]
     credits = [each.credit for each in verdicts if each.credit is not None]
     decayed = sum(each.decayed for each in verdicts)
@@ -33,7 +33,7 @@ def _score(cell: Cell, verdicts: list[Verdict], real: RealResults, signals: Sign
         outcomes.count("unscored"),
         *rate(outcomes, decayed),
         real_success_rate=real.cells[cell].rate if cell in real.cells else None,
-        in_training_pool=cell[0] in signals.pool,
+        in_training_pool=cell[0].digest in lesson.pool,
         frechet=frechet,
         credit=sum(credits) / (len(credits) + decayed) if credits else None,
         decayed=decayed,
@@ -42,20 +42,21 @@ def _score(cell: Cell, verdicts: list[Verdict], real: RealResults, signals: Sign
 
 def _outcomes(data: Data, labels: list[str], judged: list[tuple[Rollout, Verdict]], real: RealResults) -> Outcomes:
     rows = {label: row for row, label in enumerate(labels)}
-    columns = {scene.name: column for column, scene in enumerate(data.scenes)}
+    columns = {scene.name: column for column, scene in enumerate(data.chosen)}
     both = np.full((2, len(rows), len(columns)), np.nan)
     for rollout, verdict in judged:
         ours = 0 if verdict.decayed else {"success": 1, "failure": 0}.get(verdict.outcome)
         result, scene = real.cells.get((rollout.checkpoint, rollout.scene.task)), rollout.scene.name
         both[:, rows[rollout.checkpoint.label], columns[scene]] = ours, result.share(scene) if result else None
-    return Outcomes(both[0], both[1], np.unique([each.task for each in data.scenes], return_inverse=True)[1])
+    return Outcomes(both[0], both[1], np.unique([each.task for each in data.chosen], return_inverse=True)[1])
 
 
 def _intervals(
     data: Data, labels: list[str], outcomes: Outcomes, real: RealResults
 ) -> dict[str, tuple[float, float] | None]:
     known = {(cell[0].label, cell[1]): (each.rate, each.counted) for cell, each in real.cells.items()}
-    table = np.array([[known.get((label, task), (None, None)) for task in data.tasks] for label in labels], float)
+    tasks = sorted({each.task for each in data.chosen})
+    table = np.array([[known.get((label, task), (None, None)) for task in tasks] for label in labels], float)
     return bootstrap.intervals(outcomes.predicted, outcomes.tasks, table[..., 0], table[..., 1], outcomes.real)
 
 
@@ -70,16 +71,11 @@ def _proxies(scores: list[Score], real: RealResults, distance: str | None) -> di
     return side_by_side(column("real_success_rate"), {OURS: column("success_rate")} | theirs, frechet)
 
 
-def _unfailing(data: Data, signals: Signals, checks: Checks) -> list[str]:
-    taught = {name for each in data.training if each.success is False for name in signals.training[each.digest]}
-    return [name for name in checks.projections if name and name not in taught]
-
-
 @stage
 def score(
     run: Run,
     data: Data,
-    signals: Signals,
+    lesson: Lesson,
     real: RealResults,
     judged: list[tuple[Rollout, Verdict]],
     checks: Checks,
@@ -94,7 +90,7 @@ def score(
         cells[cell].append(trials[-1])
     distance, frechet = distances(run, data, {cell: [each.rollout for each in own] for cell, own in cells.items()})
     scores = [
-        _score(cell, [each.verdict for each in own], real, signals, frechet.get(cell)) for cell, own in cells.items()
+        _score(cell, [each.verdict for each in own], real, lesson, frechet.get(cell)) for cell, own in cells.items()
     ]
     comparison = agreement.compare(
         (each.task, each.real_success_rate, each.success_rate)
@@ -103,7 +99,8 @@ def score(
     )
     faults = [
         *trust.of_checks(checks),
-        *trust.of_training(_unfailing(data, signals, checks)),
+        *trust.of_training([name for name in checks.projections if name and not lesson.projections[name]]),
+        *trust.of_judges(judges(trials)),
         *trust.of_scores(scores, safety.flags),
         *trust.of_real_results(comparison, median([each.counted or np.inf for each in real.cells.values()] or [1])),
     ]

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from worldeval import names
@@ -35,6 +36,8 @@ class Signals:
     held_out: Files
     # Of the checkpoints that can be ranked, for the recordings that they are shown. Replay draws from these.
     scenes: dict[Checkpoint, list[Path]] = field(default_factory=dict)
+    # The same, of those that are not selected and come just before one that is. The safety detector compares with them.
+    earlier: dict[Checkpoint, list[Path]] = field(default_factory=dict)
     refused: list[Skipped] = field(default_factory=list)  # the others
     unsafe: list[Flag] = field(default_factory=list)  # some of those
     pool: set[Checkpoint] = field(default_factory=set)  # those whose rollouts or latents the adapter learns from
@@ -71,14 +74,13 @@ def _produced(data: Data) -> dict[Checkpoint, list[Episode]]:
     return {each: own for each in data.checkpoints if (own := by_label[names.label(each.label)])}
 
 
-def _demonstrator(
-    config: Config, policy: PolicyConfig, own: list[Checkpoint], producers: list[Checkpoint]
-) -> Checkpoint | None:
+def _demonstrator(config: Config, data: Data, policy: PolicyConfig, producers: list[Checkpoint]) -> Checkpoint | None:
     """Whose latents stand for the demonstrations. A new checkpoint or run must not change it, or all trains again."""
     if policy.reference:
-        return reference(policy, own)
+        return reference(policy, data.checkpoints)
     only_demonstrations = not producers and not any(each.reference for each in config.policies)
-    choices = own if only_demonstrations and config.signal == "policy2vec" else producers
+    known = [each for each in data.checkpoints if not data.lesson or each.digest in data.lesson.pool]
+    choices = known if only_demonstrations and config.signal == "policy2vec" else producers
     return next((each for each in reversed(choices) if each.policy == policy.name), None)
 
 
@@ -86,12 +88,14 @@ def _add_policy(
     run: Run, data: Data, policy: PolicyConfig, produced: dict[Checkpoint, list[Episode]], signals: Signals
 ) -> None:
     config, own = run.config, [each for each in data.checkpoints if each.policy == policy.name]
-    demonstrator, name = _demonstrator(config, policy, own, list(produced)), f"policy2vec/{policy.name}"
+    name, selected = f"policy2vec/{policy.name}", set(data.selected)
     uses: list[tuple[Files, Cut]] = []
     if "policy2vec" in config.train.signals and "policy2vec" in policy.signals:
-        uses += [(signals.training, data.cutter.windows)]
+        uses += [(signals.training, data.cutter.windows)] * (not data.lesson)
         uses += [(signals.held_out, data.cutter.segments)] * (config.signal == "policy2vec")
+    demonstrator = _demonstrator(config, data, policy, list(produced)) if uses else None
     demonstrations = [each for each in (*data.showable, *data.scenes) if each.demonstration]
+    earlier = {before for before, each in pairwise(own) if each in selected} - selected
     with connect(policy, config) as client:
         for checkpoint in counted(own, len(own), f"Running {policy.name}'s checkpoints"):
             # An episode has latents only from the checkpoint that produced it; a demonstration, from the reference.
@@ -99,7 +103,10 @@ def _add_policy(
             with signals.refusing(run, checkpoint):
                 # In closed loop, once one has passed, the others wait until they are loaded to make their videos.
                 waits = data.mode == "closed_loop" and not its and any(each in signals.scenes for each in own)
-                signals.scenes[checkpoint] = [] if waits else vet(run, data, client, checkpoint, signals.meaning)
+                needed = its or (checkpoint in selected and not waits)
+                answers = vet(run, data, client, checkpoint, signals.meaning) if needed else []
+                if checkpoint in selected:
+                    signals.scenes[checkpoint] = answers
                 for files, cut in uses:
                     episodes = [each for each in its if each.digest in files]
                     for each, path in zip(
@@ -108,7 +115,11 @@ def _add_policy(
                         files[each.digest][name] = path
                 if any(each.digest in signals.training for each in (*produced.get(checkpoint, ()), *its)):
                     signals.pool.add(checkpoint)
-    if config.signal == "policy2vec" and not any(name in each for each in signals.training.values()):
+                if checkpoint in earlier:
+                    with suppress(CheckpointError):  # a broken one is nothing to compare with
+                        signals.earlier[checkpoint] = vet(run, data, client, checkpoint, signals.meaning)
+    taught = data.lesson.projections if data.lesson else {name for each in signals.training.values() for name in each}
+    if config.signal == "policy2vec" and name not in taught:
         for checkpoint in (each for each in own if each in signals.scenes):
             with signals.refusing(run, checkpoint):
                 raise CheckpointError(f"no training episode teaches the latents of {policy.name}. {LATENT_CURES}")
@@ -117,12 +128,14 @@ def _add_policy(
 @stage
 def encode_signals(run: Run, data: Data) -> Signals:
     kinds: list[str] = [each for each in FROM_ACTIONS if each in ("action", *run.config.train.signals)]
+    to_teach = [] if data.lesson else data.training
     training, held_out = (
         {each.digest: dict.fromkeys(kinds, recorded(run, each, cut)) for each in episodes}
-        for episodes, cut in ((data.training, data.cutter.windows), (data.held_out, data.cutter.segments))
+        for episodes, cut in ((to_teach, data.cutter.windows), (data.held_out, data.cutter.segments))
     )
-    learned = actions_in(each["action"] for each in training.values())
-    signals, produced = Signals(Meaning.of(data.actions, data.training, learned), training, held_out), _produced(data)
+    learned = (each["action"] for each in training.values())
+    meaning = data.lesson.meaning if data.lesson else Meaning.of(data.actions, data.training, actions_in(learned))
+    signals, produced = Signals(meaning, training, held_out), _produced(data)
     for policy in run.config.policies:
         _add_policy(run, data, policy, produced, signals)
     signals.require_some()

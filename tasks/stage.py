@@ -1,34 +1,76 @@
-"""What the stages share."""
+"""What the stages share: each is a Prefect task, whose messages and progress show in the Prefect UI."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from prefect import task
+from prefect import Task, get_run_logger
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
-from prefect.utilities.annotations import quote
 
-from worldeval.progress import counted
+from worldeval import progress
+from worldeval.report.notices import markdown
 
 P = ParamSpec("P")
 T = TypeVar("T")
+QUIET_SECONDS = 2  # between updates of a bar, and before the first
+_work: ContextVar[Callable[[], None]] = ContextVar("work")
+
+
+class _Follower:
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._shown = time.monotonic()
+
+    def said(self, message: str) -> None:
+        get_run_logger().info(message)
+
+    def reached(self, doing: str, done: int, total: int) -> None:
+        if time.monotonic() - self._shown > QUIET_SECONDS:
+            self._bar = self._bar or create_progress_artifact(0)
+            update_progress_artifact(self._bar, 100 * done / max(total, 1), markdown(doing))
+            self._shown = time.monotonic()
+
+    def follow(self, work: Callable[[], T]) -> T:
+        token = progress.follower.set(self)
+        try:
+            result = work()
+        finally:
+            progress.follower.reset(token)
+        if self._bar:
+            update_progress_artifact(self._bar, 100)
+        return result
+
+
+def named(function: Callable[P, T], kind: str, name: str) -> Task[P, T]:
+    """Skipping finished work is the store's job, so Prefect neither hashes nor keeps anything."""
+    return Task(function, name=kind, task_run_name=lambda: name, cache_policy=NO_CACHE, persist_result=False)
+
+
+def _step() -> None:
+    _work.get()()
+
+
+def tracked(kind: str, name: str, work: Callable[[], T]) -> T:
+    """Do `work` as a Prefect task. Prefect sees no argument or result, which it would walk through and pickle."""
+    if FlowRunContext.get() is None:  # called by a command that is not a flow, and needs no Prefect server
+        return work()
+    results: list[T] = []
+    token = _work.set(lambda: results.append(_Follower().follow(work)))
+    try:
+        named(_step, kind, name)()
+    finally:
+        _work.reset(token)
+    return results[0]
 
 
 def stage(function: Callable[P, T]) -> Callable[P, T]:
-    """A Prefect task. Skipping finished work is the store's job, so Prefect neither hashes nor keeps anything."""
-    tracked: Any = task(name=function.__name__.replace("_", "-"), cache_policy=NO_CACHE, persist_result=False)(function)
-
-    @wraps(function)
-    def call(*arguments: P.args, **named: P.kwargs) -> T:
-        if FlowRunContext.get() is None:  # called by a command that is not a flow, and needs no Prefect server
-            return function(*arguments, **named)
-        # Quoted, or Prefect would walk through every episode in search of futures.
-        return tracked(*map(quote, arguments), **named)
-
-    return call
+    name = function.__name__.replace("_", "-")
+    return wraps(function)(lambda *given, **more: tracked(name, name, lambda: function(*given, **more)))
 
 
-def batches(items: Sequence[T], size: int, doing: str) -> Iterator[Sequence[T]]:
-    starts = range(0, len(items), size)
-    return (items[start : start + size] for start in counted(starts, len(starts), f"{doing}, in batches"))
+def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -2,17 +2,18 @@
 
 from pathlib import Path
 
-from worldeval import tracking
-from worldeval.models import guide
+from worldeval.models import gpus, guide
 from worldeval.models.job import Job, TrainingClip
 from worldeval.models.launch import launch, rank_count
 from worldeval.progress import counted
-from worldeval.store import atomic, key
+from worldeval.store import atomic, key, write_json
+from worldeval.tasks.adapter import Adapter, Lesson, base
 from worldeval.tasks.encode import Encodings
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.run import Run
 from worldeval.tasks.signals import Signals
 from worldeval.tasks.stage import stage
+from worldeval.tracking import registry
 
 VERSION = 3
 
@@ -28,15 +29,28 @@ def _guide(run: Run, clips: list[TrainingClip], projections: list[str]) -> Path:
     steps = settings.sketch_steps if projections and settings.wiring == "frames" else 0
     folder = run.store.path("guides", key(VERSION, steps, seed, projections, list(map(_identity, clips))), "")
     if run.store.needs("train", folder):
-        with atomic(folder) as scratch:
+        with atomic(folder) as scratch, gpus.timed(run.spent["train"]):
             progress = counted(range(steps), steps, "Training the sketcher")
             guide.fit(clips, projections, steps, progress, seed).save(scratch)
     return folder
 
 
+def _lesson(run: Run, data: Data, signals: Signals, projections: list[str]) -> Lesson:
+    failing = {name for each in data.training if each.success is False for name in signals.training[each.digest]}
+    return Lesson(
+        base=base(run),
+        clip=run.config.clip,
+        cutter=data.cutter,
+        meaning=signals.meaning,
+        projections={name: name in failing for name in projections},
+        episodes=frozenset(signals.training),
+        pool=frozenset(each.digest for each in signals.pool),
+    )
+
+
 @stage
-def train(run: Run, data: Data, encodings: Encodings, signals: Signals) -> Path:
-    """The adapter's folder."""
+def train(run: Run, data: Data, encodings: Encodings, signals: Signals, pin: bool) -> Adapter:
+    """A project's first adapter is pinned, and a later one only on request."""
     config, settings = run.config, run.config.train
     clips = [
         TrainingClip(
@@ -51,9 +65,9 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals) -> Path:
     projections = sorted(
         {name for clip in clips for name in clip.signals if name.partition("/")[0] in settings.signals}
     )
-    base = run.weights_digest("transformer"), config.model.precision
+    model = run.weights_digest("transformer"), config.model.precision
     name = key(
-        VERSION, base, settings.identity(), config.seed, projections, signals.meaning, list(map(_identity, clips))
+        VERSION, model, settings.identity(), config.seed, projections, signals.meaning, list(map(_identity, clips))
     )
     adapter = run.store.path("adapters", name, "")
     if run.store.needs("train", adapter):
@@ -70,7 +84,8 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals) -> Path:
             resume=config.state / "training" / f"{name}-{rank_count(settings)}-ranks-zero{settings.zero_stage}",
             output=adapter,
         )
-        for _ in counted(launch(job), job.steps, "Training the adapter"):
-            pass
-    tracking.log_adapter(config, data.versions, adapter)
-    return adapter
+        with gpus.timed(run.spent["train"], rank_count(settings)):
+            for _ in counted(launch(job), job.steps, "Training the adapter"):
+                pass
+    write_json(path := run.store.path("lessons", name, ".json"), lesson := _lesson(run, data, signals, projections))
+    return Adapter(adapter, registry.add(config, data.versions, adapter, path, run.spent["train"], pin), lesson)

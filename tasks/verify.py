@@ -9,6 +9,7 @@ from worldeval import plugins, video
 from worldeval.config import Criteria
 from worldeval.errors import WorldEvalError
 from worldeval.judges import JUDGES, Brief, Judge, Question, decay
+from worldeval.models.gpus import add
 from worldeval.progress import counted
 from worldeval.records import Episode, Rollout, Verdict
 from worldeval.store import key, read_json, write_json
@@ -37,18 +38,23 @@ def choose_judge(run: Run, data: Data) -> Judge:
     return build_judge(run, lambda: data)
 
 
+def identity(run: Run, judge: Judge) -> str:
+    name = run.config.judge.name
+    return key(VERSION, name, plugins.code(name, run.config.root), judge.identity)
+
+
 def verdicts_on(run: Run, judge: Judge, questions: list[Question], contents: list[str]) -> list[Verdict]:
     """`contents` identifies each video. An unscored verdict is not stored, so the next run asks again."""
-    name = run.config.judge.name
-    identity = key(VERSION, name, plugins.code(name, run.config.root), judge.identity)
+    who = identity(run, judge)
     paths = {
-        each: run.store.path("verdicts", key(identity, content, each.task, each.instruction, each.criteria), ".json")
+        each: run.store.path("verdicts", key(who, content, each.task, each.instruction, each.criteria), ".json")
         for each, content in zip(questions, contents, strict=True)
     }
     verdicts = {each: Verdict(**read_json(path)) for each, path in paths.items() if not run.store.needs("verify", path)}
     if missing := [each for each in paths if each not in verdicts]:
         for question, verdict in zip(missing, counted(judge(missing), len(missing), "Judging videos"), strict=True):
             verdicts[question] = verdict
+            add(run.spent[question.video], {f"judge_{kind}_tokens": count for kind, count in verdict.tokens.items()})
             if verdict.outcome != "unscored":
                 write_json(paths[question], verdict)
     return [verdicts[question] for question in questions]
@@ -56,7 +62,7 @@ def verdicts_on(run: Run, judge: Judge, questions: list[Question], contents: lis
 
 def looks(run: Run, data: Data, videos: list[Path]) -> tuple[np.ndarray, list[np.ndarray]]:
     """How much recordings change, and how much each video does."""
-    cutter, some = data.cutter, sorted(data.training, key=lambda each: each.digest)[:DECAY_SAMPLE]
+    cutter, some = data.cutter, data.sample(DECAY_SAMPLE)
     cameras = len(cutter.cameras)
     sound = run.store.path("changes", key(VERSION, cutter, [each.digest for each in some]), ".json")
     if run.store.needs("verify", sound):

@@ -23,6 +23,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")]
+GATE = {"unsafe": 5, "promote": 0, "inconclusive": 4, "hold": 3}  # of several checkpoints, the first that applies
 
 
 def _prefect() -> AbstractContextManager[None]:
@@ -109,14 +111,85 @@ def run(
     until: Annotated[Stage, typer.Option(help="The last stage to run.")] = "publish",
     signal: Annotated[Signal | None, typer.Option(help="Rank by this signal, not the config's.")] = None,
     mode: Annotated[Mode | None, typer.Option(help="Evaluate in this mode, not the config's.")] = None,
+    checkpoint: Annotated[list[str] | None, typer.Option(help="Rank only this name or pattern. Repeatable.")] = None,
+    task: Annotated[list[str] | None, typer.Option(help="Rank only on this task. Repeatable.")] = None,
+    rollouts: Annotated[int | None, typer.Option(min=1, help="The most rollouts of each task.")] = None,
+    adapter: Annotated[str | None, typer.Option(help="An alias or a version in the registry; no fine-tune.")] = None,
+    pin: Annotated[bool, typer.Option("--pin", help="Have nights use this run's adapter.")] = False,
 ) -> None:
     """Run the whole pipeline. Finished work is skipped."""
-    load(config, Config, signal=signal, mode=mode)  # a fault in it shows at once, not after the slow imports
+    load(
+        config, Config, signal=signal, mode=mode, adapter=adapter
+    )  # a fault in it shows at once, not after the slow imports
     with _prefect():
         from worldeval.flows.evaluate import evaluate
 
-        if results := evaluate(config, signal, until, mode):
+        if results := evaluate(config, signal, until, mode, checkpoint, task, rollouts, adapter=adapter, pin=pin):
             terminal.show_results(results)
+
+
+@app.command()
+def nightly(config: Path) -> None:
+    """Evaluate the new checkpoints, and promote one if it beats the champion."""
+    with _prefect():
+        from worldeval.flows.nightly import nightly
+
+        if results := nightly(config):
+            terminal.show_results(results)
+        else:
+            print("Nothing is new.")
+
+
+@app.command()
+def gate(
+    config: Path,
+    checkpoints: Annotated[list[str] | None, typer.Argument(help="The default is each policy's newest.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare checkpoints with the champion. Exits with 0 for promote, 3 hold, 4 inconclusive and 5 unsafe."""
+    load(config, Config)
+    with _prefect():
+        from worldeval.flows.gate import gate
+
+        results = gate(config, checkpoints)
+    promotion = json.loads((results / "summary.json").read_bytes())["promotion"]
+    if as_json:
+        print(json.dumps(promotion | {"results": str(results)}, indent=1))
+    else:
+        terminal.show_results(results)
+    made = {each["decision"] for each in promotion["decisions"]}
+    raise typer.Exit(next(status for name, status in GATE.items() if name in made))
+
+
+@app.command()
+def serve(
+    config: Path,
+    prefect_port: Port = 4200,
+    mlflow_port: Port = 5000,
+    reports_port: Port = 4300,
+) -> None:
+    """Run Prefect, a worker, the deployments, MLflow and the reports, on loopback."""
+    from worldeval.lab.serve import serve
+
+    serve(config, prefect_port, mlflow_port, reports_port)
+
+
+@app.command()
+def store(
+    config: Path,
+    prune: Annotated[bool, typer.Option("--prune", help="Delete what no kept result needs.")] = False,
+    keep: Annotated[int | None, typer.Option(min=1, help="Keep only this many of the newest results.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show the size of the store, and what pruning would free."""
+    from worldeval.lab.prune import survey, table
+
+    found = survey(config, prune, keep)
+    if as_json:
+        print(json.dumps(found, indent=1))
+    else:
+        terminal.show(table(found))
+        print(f"{'Deleted' if prune else '--prune would delete'} those, and {len(found['unneeded_results'])} results.")
 
 
 @app.command()

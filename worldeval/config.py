@@ -16,6 +16,8 @@ from worldeval.presets import PRESETS
 Signal = Literal["action", "policy2vec", "onehot", "vqvae"]
 FROM_ACTIONS: tuple[Signal, ...] = ("action", "onehot", "vqvae")
 Mode = Literal["closed_loop", "replay"]
+Preset = Literal["mini", "large", "paper"]
+PINNED = "pinned"  # the alias of the adapter that nights use
 Stage = Literal["ingest", "encode", "train", "generate", "verify", "check", "score", "publish"]
 
 
@@ -73,6 +75,7 @@ class PolicyConfig(Section):
 
     name: Name
     checkpoints: Located | None = None
+    kept: dict[str, Located] = {}  # more checkpoints, by name, which lie elsewhere
     loader: str = "lerobot"
     options: Annotated[dict[str, Any], AfterValidator(as_typed.with_numbers)] = {}  # for the loader
     python: Located | None = None  # null: the interpreter that runs WorldEval
@@ -139,15 +142,22 @@ class TrainConfig(Section):
     shift: Positive = 5
     bell_weighting: bool = True
     # The rest change how the adapter is computed, and not what it is.
-    ranks: Count | None = None  # null: one a GPU
+    ranks: Count | None = None  # over all machines; null: one a GPU of this one
+    launcher: tuple[str, ...] = ()  # a command that starts the ranks, given a module and its argument
     zero_stage: Annotated[int, Field(ge=2, le=3)] = 2
     micro_batch_size: Count = 1  # the most clips on a rank at once
     gradient_checkpointing: bool = True
     save_every: Count = 100  # steps
 
+    @model_validator(mode="after")
+    def _counted(self) -> Self:
+        if self.launcher and not self.ranks:
+            raise ValueError("a launcher needs ranks, the number that it starts over all machines")
+        return self
+
     def identity(self) -> dict[str, Any]:
         return self.model_dump(
-            exclude={"ranks", "zero_stage", "micro_batch_size", "gradient_checkpointing", "save_every"}
+            exclude={"ranks", "launcher", "zero_stage", "micro_batch_size", "gradient_checkpointing", "save_every"}
         )
 
 
@@ -157,9 +167,11 @@ class GenerateConfig(Section):
     guidance: Annotated[float, Field(ge=1)] = 5
     negative_prompt: str = ""
     batch_size: Count = 1
+    workers: Count | None = None  # null: one a GPU
+    ray: str | None = None  # the address of a Ray cluster; null: this machine
 
     def identity(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"batch_size"})
+        return self.model_dump(exclude={"batch_size", "workers", "ray"})
 
 
 class Criteria(Section):
@@ -207,13 +219,32 @@ class ScoreConfig(Section):
         return self
 
 
+class SelectConfig(Section):
+    """What to rank. It changes nothing that is trained. What is left out means all."""
+
+    checkpoints: tuple[str, ...] = ()  # names, `<policy>/<name>`, or patterns with *
+    tasks: tuple[str, ...] = ()
+    rollouts: Count | None = None  # of each task
+
+
+class NightlyConfig(Section):
+    champion: str | None = None  # the checkpoint to beat, until another is promoted
+    margin: Annotated[float, Field(gt=0, lt=1)] = 0.05  # a gain in success rate that is too small to matter
+
+
 class Footage(Section):
     data: Annotated[tuple[DataConfig, ...], Field(min_length=1)]
     clip: ClipConfig
 
 
+def _merged(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    """A section that both have keeps the settings of both."""
+    both = (name for name in above if isinstance(above[name], dict) and isinstance(below.get(name), dict))
+    return below | above | {name: below[name] | above[name] for name in both}
+
+
 class Project(Section):
-    root: Path  # the folder of the config file
+    root: Path  # the project's folder, which by default is that of the config file
     seed: Whole = 0
 
     @property
@@ -234,6 +265,25 @@ class Config(Project, Footage):
     generate: GenerateConfig = GenerateConfig()
     judge: JudgeConfig = JudgeConfig()
     score: ScoreConfig = ScoreConfig()
+    name: Name | None = None
+    adapter: Name | None = None  # an alias or a version in MLflow's registry; null: train on the data as it is
+    select: SelectConfig = SelectConfig()
+    nightly: NightlyConfig = NightlyConfig()
+    require: dict[str, str] = {}  # the hash that a dataset's folder or a `<policy>/<checkpoint>` must have
+
+    @property
+    def database(self) -> str:
+        """Of the project's own MLflow."""
+        return f"sqlite:///{self.state / 'mlflow.db'}"
+
+    @property
+    def artifacts(self) -> Path:
+        return self.state / "artifacts"
+
+    @property
+    def title(self) -> str:
+        """The project's name in MLflow and Prefect."""
+        return self.name or self.root.resolve().name
 
     @model_validator(mode="before")
     @classmethod
@@ -243,11 +293,7 @@ class Config(Project, Footage):
         name = str(values.get("preset", "large" if own_weights else "mini"))
         if name not in PRESETS:
             raise ValueError(f"preset must be one of {', '.join(PRESETS)}")
-        merged = {"clip": {}, **PRESETS[name], "preset": name}
-        for section, value in values.items():
-            below = merged.get(section)
-            merged[section] = below | value if isinstance(below, dict) and isinstance(value, dict) else value
-        return merged
+        return _merged({"clip": {}, **PRESETS[name], "preset": name}, values)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -272,12 +318,15 @@ P = TypeVar("P", bound=Project)
 
 
 def load(path: Path, kind: type[P], **overrides: object) -> P:
-    root = path.absolute().parent
     try:
         values = yaml.load(path.read_bytes(), as_typed.Loader)
         if not isinstance(values, dict):
             raise WorldEvalError(f"{path} holds no settings. It needs `name: value` lines, as in docs/config.md.")
-        given = {name: value for name, value in (*values.items(), *overrides.items()) if value is not None}
+        typed, asked = (
+            {name: value for name, value in each.items() if value is not None} for each in (values, overrides)
+        )
+        given = _merged(typed, asked)
+        root = path.absolute().parent / Path(str(given.get("root", ""))).expanduser()
         return kind.model_validate(given | {"root": root}, context={"root": root})
     except (OSError, yaml.YAMLError) as error:
         raise WorldEvalError(f"Cannot read the config {path}: {error}") from error

@@ -15,3 +15,6 @@ class UnsafeError(CheckpointError):
     def __init__(self, kind: str, evidence: str) -> None:
         super().__init__(evidence)
         self.kind = kind
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.kind, str(self))

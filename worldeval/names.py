@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from fnmatch import fnmatchcase
 
 
 def natural(name: object) -> list[str | int]:
@@ -27,3 +28,29 @@ def label(checkpoint: str) -> tuple[str, str]:
     """`<policy>/<checkpoint>` in the form in which it is matched."""
     policy, _, name = checkpoint.partition("/")
     return matched(policy), matched(name)
+
+
+def fits(checkpoint: str, pattern: str) -> bool:
+    """Whether `<policy>/<checkpoint>` is one that a user means by a name, a label or a pattern."""
+    whole = pattern if "/" in pattern else f"*/{pattern}"
+    parts = zip(checkpoint.split("/", 1), whole.split("/", 1), strict=True)
+    return all(
+        matched(ours) == matched(theirs) or fnmatchcase(ours.casefold(), theirs.strip().casefold())
+        for ours, theirs in parts
+    )
+
+
+def steps(run: list[str]) -> list[int]:
+    """Rising training steps, from the number after `step` in each name, or else the first in which the names differ."""
+    numbers = [re.findall(r"step\W?_?(\d+)", name.lower()) or re.findall(r"\d+", name) for name in run]
+    columns = enumerate(zip(*filter(None, numbers), strict=False))
+    place = next((place for place, column in columns if len(set(column)) > 1), -1)
+    found = [-1]
+    for own in numbers:
+        found.append(max(found[-1] + 1, int(own[place][-15:]) if own else 0))
+    return found[1:]
+
+
+def slug(name: str) -> str:
+    """A name that Prefect takes for any of its objects."""
+    return "-".join(re.findall(r"[a-z0-9]+", name.lower())) or name.encode().hex()

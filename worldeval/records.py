@@ -79,6 +79,7 @@ class Checkpoint:
     name: str
     path: Path
     digest: str
+    step: int = 0  # of its training
 
     @property
     def label(self) -> str:
@@ -111,3 +112,4 @@ class Verdict:
     judge: str  # the model that answered
     credit: float | None = None  # the share of the task that was done
     decayed: bool = False  # it is unscored because its picture decayed
+    tokens: dict[str, int] = field(default_factory=dict)  # `input` and `output`, over all its votes

@@ -13,10 +13,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 from safetensors.numpy import load_file, save_file
 
+from worldeval.progress import say
+
 Arrays = dict[str, np.ndarray]
+MANIFEST = "store.txt"  # in a folder of results: the entries that its run used
 
 
 def key(*parts: object) -> str:
@@ -43,6 +47,21 @@ def atomic(path: Path) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def turn(path: Path, waiting: str) -> Iterator[None]:
+    """Hold a lock that the system frees if this process dies, and that any user may take."""
+    lock = FileLock(path, mode=0o666)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say(waiting)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def write_arrays(path: Path, arrays: Arrays) -> None:
     with atomic(path) as scratch:
         save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, scratch)
@@ -62,10 +81,11 @@ def read_json(path: Path) -> Any:
 
 
 class Store:
-    """Also counts, for each stage, the entries that one run computed and those that it found."""
+    """Also notes the entries that one run used, and counts, for each stage, those that it computed and found."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.used: set[Path] = set()
         self._found: dict[str, dict[Path, bool]] = {}
         self._charged: str | None = None
 
@@ -79,13 +99,17 @@ class Store:
             self._charged = None
 
     def path(self, kind: str, name: str, suffix: str = ".safetensors") -> Path:
-        return self.root / kind / name[:2] / f"{name}{suffix}"
+        self.used.add(path := self.root / kind / name[:2] / f"{name}{suffix}")
+        return path
 
     def needs(self, stage: str, path: Path) -> bool:
         """Whether `stage` has yet to compute the entry at `path`."""
         found = path.exists()
         self._found.setdefault(self._charged or stage, {}).setdefault(path, found)
         return not found
+
+    def manifest(self) -> str:
+        return "".join(sorted(f"{each.relative_to(self.root).as_posix()}\n" for each in self.used))
 
     def work(self, stage: str) -> dict[str, int]:
         found = self._found.get(stage, {}).values()

@@ -20,6 +20,9 @@ class UnreadableError(WorldEvalError):
         super().__init__(reason)
         self.digest, self.frames = digest, frames  # the episode's; the camera and the indices
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.digest, self.frames)
+
 
 def is_black(frames: np.ndarray) -> bool:
     return bool(frames.max() < 8)
@@ -42,7 +45,7 @@ class Wrapped:
     recording: Recording
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.recording, name)
+        return getattr(object.__getattribute__(self, "recording"), name)  # which is unset while it is unpickled
 
 
 @dataclass(frozen=True)

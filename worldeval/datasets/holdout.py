@@ -1,6 +1,7 @@
 """Splitting episodes into scenes, training episodes and checks."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 
 from worldeval.errors import WorldEvalError
@@ -12,17 +13,20 @@ CHECKED = 5  # at most one labelled episode in this many is a check
 LEAST_CHECKS = 10  # of each outcome, for a self-check to mean anything
 
 
-def _first(episodes: list[Episode], count: int) -> list[Episode]:
+def first(episodes: list[Episode], count: int, taught: Container[str] = ()) -> list[Episode]:
     """Chosen by a hash of the name, so that most scenes stay scenes as a dataset grows."""
-    return sorted(episodes, key=lambda episode: key(episode.name))[:count]
+    return sorted((each for each in episodes if each.digest not in taught), key=lambda each: key(each.name))[:count]
 
 
-def split(by_use: dict[str, list[Episode]], per_task: int) -> tuple[list[Episode], list[Episode]]:
+def split(
+    by_use: dict[str, list[Episode]], per_task: int, taught: Container[str] = ()
+) -> tuple[list[Episode], list[Episode]]:
     """Scenes and training episodes, given the episodes of each `use`.
 
     Where a task has no scenes set aside, at most a third of its episodes become scenes. An episode that a checkpoint
     produced is never one, because that checkpoint would see its own rollout. Tasks that differ only in letter case or
-    spacing are one. A photograph can only be a scene.
+    spacing are one. A photograph can only be a scene. `taught` has the digests of the episodes that a pinned
+    adapter was trained on, which are never held out.
     """
     spellings = {matched(each.task): each.task for own in by_use.values() for each in reversed(own)}
     given, by_use = by_use, {use: [] for use in by_use}
@@ -37,7 +41,8 @@ def split(by_use: dict[str, list[Episode]], per_task: int) -> tuple[list[Episode
     scenes = [
         scene
         for task in candidates.values()
-        for scene in _first(task["scenes"], per_task) or _first(task["both"], min(per_task, len(task["both"]) // 3))
+        for scene in first(task["scenes"], per_task, taught)
+        or first(task["both"], min(per_task, len(task["both"]) // 3), taught)
     ]
     if not scenes:
         raise WorldEvalError(
@@ -56,10 +61,10 @@ def some(episodes: list[Episode], tasks: int) -> list[Episode]:
     by_task = defaultdict(list)
     for episode in episodes:
         by_task[episode.task].append(episode)
-    return [each for own in by_task.values() for each in _first(own, max(LEAST_CHECKS, 40 // tasks))]
+    return [each for own in by_task.values() for each in first(own, max(LEAST_CHECKS, 40 // tasks))]
 
 
-def checks(training: list[Episode], tasks: set[str]) -> list[Episode]:
+def checks(training: list[Episode], tasks: set[str], taught: Container[str] = ()) -> list[Episode]:
     """Labelled episodes to keep from the adapter and the judge, so that both can be tested. None, if too few fail.
 
     Those that a checkpoint produced are drawn apart from the others, since only they have latents of their own.
@@ -69,5 +74,5 @@ def checks(training: list[Episode], tasks: set[str]) -> list[Episode]:
         if each.task in tasks and each.success is not None:
             alike[each.task, each.success, each.checkpoint is None].append(each)
     labelled = len({task for task, *_ in alike})  # so that scenes of a new task change nothing that is trained on
-    chosen = [each for own in alike.values() for each in some(_first(own, len(own) // CHECKED), labelled)]
+    chosen = [each for own in alike.values() for each in some(first(own, len(own) // CHECKED, taught), labelled)]
     return chosen if sum(not each.success for each in chosen) >= LEAST_CHECKS else []

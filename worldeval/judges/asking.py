@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
@@ -46,29 +47,33 @@ class Asking(ABC):
         self.identity = [model, config.base_url, config.votes, config.frames, PROMPT, SCHEMA]
 
     @abstractmethod
-    def request(self, footage: Path, texts: list[str]) -> tuple[str, str]:
-        """The reply, and the model that gave it, since a retired name may be answered by another."""
+    def request(self, footage: Path, texts: list[str], tokens: Counter[str]) -> tuple[str, str]:
+        """The reply, and the model that gave it, since a retired name may be answered by another. Adds to `tokens`."""
 
     def __call__(self, questions: list[Question]) -> Iterator[Verdict]:
         with ThreadPoolExecutor(self.config.concurrency) as pool:
-            yield from pool.map(self._majority, questions)
+            yield from pool.map(self._verdict, questions)
 
-    def _majority(self, question: Question) -> Verdict:
+    def _verdict(self, question: Question) -> Verdict:
+        verdict = self._majority(question, tokens := Counter[str]())
+        return replace(verdict, tokens=dict(tokens))
+
+    def _majority(self, question: Question, tokens: Counter[str]) -> Verdict:
         """Of all the votes, so a lost one counts for neither side. Asking stops once more could change nothing."""
         votes: list[Verdict] = []
         for _ in range(self.config.votes):
-            votes.append(last := self._vote(question))
+            votes.append(last := self._vote(question, tokens))
             agreeing = [vote for vote in votes if vote.outcome == last.outcome]
             if len(agreeing) > self.config.votes / 2:
                 credits = [vote.credit for vote in agreeing if vote.credit is not None]
                 return Verdict(last.outcome, last.reason, last.judge, fmean(credits) if credits else None)
         return Verdict("unscored", f"No majority: {dict(Counter(vote.outcome for vote in votes))}", last.judge)
 
-    def _vote(self, question: Question) -> Verdict:
+    def _vote(self, question: Question, tokens: Counter[str]) -> Verdict:
         rubric = question.criteria.rubric
         task = {"instruction": question.instruction, **question.criteria.model_dump(exclude_defaults=True)}
         try:
-            reply, model = self.request(question.video, [PROMPT, json.dumps(task, ensure_ascii=False)])
+            reply, model = self.request(question.video, [PROMPT, json.dumps(task, ensure_ascii=False)], tokens)
             answer = Answer.model_validate_json(reply)
         except UnansweredError as error:
             return Verdict("unscored", str(error), self.model)

@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ class Endpoint(Asking):
         retries, timeout = config.attempts - 1, config.timeout_seconds
         self._client = openai.OpenAI(api_key=key, base_url=config.base_url, max_retries=retries, timeout=timeout)
 
-    def request(self, footage: Path, texts: list[str]) -> tuple[str, str]:
+    def request(self, footage: Path, texts: list[str], tokens: Counter[str]) -> tuple[str, str]:
         frames = video.read(footage)
         count = self.config.frames or int(np.clip(len(frames) / video.timing(footage)[1], 8, 64))  # one a second
         shown = np.unique(video.evenly(len(frames), count))
@@ -56,6 +57,8 @@ class Endpoint(Asking):
             ) from error
         except openai.APIError as error:
             raise UnansweredError(f"The request failed: {error}") from error
+        if used := getattr(reply, "usage", None):
+            tokens.update(input=used.prompt_tokens or 0, output=used.completion_tokens or 0)
         choice = next(iter(getattr(reply, "choices", None) or ()), None)
         if not choice or choice.finish_reason != "stop":
             raise UnansweredError(f"The reply ended with {choice and choice.finish_reason}.")

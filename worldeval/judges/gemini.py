@@ -2,6 +2,7 @@
 
 import base64
 import os
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ class Gemini(Asking):
         options = types.HttpOptions(base_url=config.base_url, timeout=timeout, retry_options=retries)
         self._client = genai.Client(http_options=options)
 
-    def request(self, footage: Path, texts: list[str]) -> tuple[str, str]:
+    def request(self, footage: Path, texts: list[str], tokens: Counter[str]) -> tuple[str, str]:
         # By default the service looks at one frame a second, and misses the end. At the video's rate it sees all.
         content, fps = video.no_faster_than(footage, FASTEST)
         clip = {"type": "video", "mime_type": "video/mp4", "data": base64.b64encode(content).decode()}
@@ -47,6 +48,9 @@ class Gemini(Asking):
             if getattr(error, "status_code", None) in (401, 403, 404) or "API key" in str(error):
                 raise WorldEvalError(f"Gemini refused: {error}\nCheck GEMINI_API_KEY and judge.model.") from error
             raise UnansweredError(f"The request failed: {error}") from error
+        if used := reply.usage:
+            thought = used.total_thought_tokens or 0  # which is billed as output
+            tokens.update(input=used.total_input_tokens or 0, output=(used.total_output_tokens or 0) + thought)
         if reply.status != "completed":
             raise UnansweredError(f"The reply's status is {reply.status}.")
         return reply.output_text or "", str(reply.model or self.model)

@@ -19,6 +19,7 @@ from worldeval.config import DataConfig
 from worldeval.datasets import holdout
 from worldeval.datasets.body import Body
 from worldeval.errors import WorldEvalError
+from worldeval.lab import deployments
 from worldeval.policies import checkpoints
 from worldeval.records import Episode
 from worldeval.stats.thresholds import LEAST_SCENES
@@ -64,7 +65,7 @@ def _classifier_can_learn(episodes: list[Episode]) -> bool:
 
 
 def init(root: Path, data: list[Path], folders: list[Path], python: Path | None) -> Path:
-    """Write the config, and beside it a frame of each dataset to check its colours by."""
+    """Write the config, and beside it its deployments and a frame of each dataset to check its colours by."""
     if (config := root / "worldeval.yaml").exists():
         raise WorldEvalError(f"{config} exists already. Move it away, or choose another folder.")
     policies = [_policy(folder, python) for folder in folders]
@@ -105,4 +106,5 @@ def init(root: Path, data: list[Path], folders: list[Path], python: Path | None)
     for number, dataset in enumerate(found, 1):
         Image.fromarray(dataset.frame(0, 0, None)).save(root / f"preview-{number}.png")
     config.write_text(text, encoding="utf-8")
+    deployments.write(config, root.resolve().name)
     return config

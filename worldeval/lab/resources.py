@@ -53,8 +53,8 @@ def disk(config: Config, data: Data, checkpoints: int) -> str:
     clip += 3 * (cutter.frames + 1) * pixels * min(1, sketch.HEIGHT / cutter.height) ** 2
     clips = sum(max(cutter.per_episode, cutter.chained * cutter.count(each.seconds)) for each in data.training)
     seconds = sum(data.horizons.get(each.task, cutter.count(each.seconds) * cutter.seconds) for each in data.scenes)
-    videos = 0.15 * pixels * seconds / cutter.seconds_per_frame  # and one copy each in the results and in MLflow
-    store = clip * (clips + len(data.scenes)) + 3 * videos * checkpoints
+    videos = 0.15 * pixels * seconds / cutter.seconds_per_frame  # and a copy in MLflow
+    store = clip * (clips + len(data.scenes)) + 2 * videos * checkpoints
     files = {file for episode in (*data.scenes, *data.training) for file in episode.recording.files}
     cached = sum(file.stat().st_size for file in files if file.is_relative_to(config.root.resolve()))
     needs = [(config.root, store + cached * (not (config.root / ".dvc").exists()))]

@@ -10,13 +10,17 @@ from safetensors import SafetensorError, safe_open
 
 from worldeval.config import PolicyConfig
 from worldeval.errors import WorldEvalError
-from worldeval.names import natural, plain
+from worldeval.names import fits, natural, plain, steps
 from worldeval.records import Checkpoint, Skipped
 from worldeval.store import Store
 
 WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin")
 TEMPORARY = re.compile(r"\.(te?mp|partial|part|incomplete)$|(^|[._-])tmp[._-]")
 ALIASES = ("last", "latest")
+
+
+def _ordered(named: dict[str, Path]) -> dict[str, Path]:
+    return dict(sorted(named.items(), key=lambda each: (each[0] in ALIASES, natural(each[0]))))
 
 
 def paths(root: Path, loader: str = "") -> dict[str, Path]:
@@ -34,7 +38,7 @@ def paths(root: Path, loader: str = "") -> dict[str, Path]:
     named = {each.stem if each.is_file() else each.name: each for each in found}
     return {
         name: path / "pretrained_model" if (path / "pretrained_model").is_dir() else path
-        for name, path in sorted(named.items(), key=lambda each: (each[0] in ALIASES, natural(each[0])))
+        for name, path in _ordered(named).items()
         if not (path.is_symlink() and path.resolve() in originals)
     }
 
@@ -80,12 +84,12 @@ def finished(policy: PolicyConfig) -> tuple[dict[str, Path], list[Skipped]]:
             waiting.append(Skipped(f"{policy.name}/{name}", f"{sign}, so it is left for a later run"))
         else:
             ready[name] = path
-    if not found:
+    if not (found or policy.kept):
         raise WorldEvalError(
             f"{policy.checkpoints} has no checkpoint of {policy.name}. "
             "Point `checkpoints` at a folder that has a folder or a weights file for each."
         )
-    return ready, waiting
+    return _ordered(ready | policy.kept), waiting
 
 
 def sweep(policies: Iterable[PolicyConfig], store: Store) -> tuple[list[Checkpoint], list[Skipped]]:
@@ -95,22 +99,33 @@ def sweep(policies: Iterable[PolicyConfig], store: Store) -> tuple[list[Checkpoi
     for policy in policies:
         ready, unfinished = finished(policy)
         waiting += unfinished
-        for name, path in ready.items():
+        for (name, path), step in zip(ready.items(), steps(list(ready)), strict=True):
             # Nothing says which weights a server holds today, so its answers are never reused.
             digest = store.digest(path) if policy.checkpoints else uuid.uuid4().hex
             if name not in ALIASES or all(each.digest != digest for each in found):  # `last` may be a copy
-                found.append(Checkpoint(policy.name, name, path, digest))
+                found.append(Checkpoint(policy.name, name, path, digest, step))
     if not found:
         raise WorldEvalError(f"No checkpoint is finished. {waiting[0].name}: {waiting[0].reason}.")
     return found, waiting
 
 
-def reference(policy: PolicyConfig, checkpoints: list[Checkpoint]) -> Checkpoint | None:
-    """The checkpoint whose latents stand for the demonstrations."""
+def select(checkpoints: list[Checkpoint], patterns: Iterable[str], setting: str) -> list[Checkpoint]:
+    """All of them, where there is no pattern."""
+    chosen = set()
+    for pattern in patterns:
+        if not (own := [each for each in checkpoints if fits(each.label, pattern)]):
+            choices = ", ".join(each.label for each in checkpoints)
+            raise WorldEvalError(f"{setting} names {pattern}, and the finished checkpoints are: {choices}.")
+        chosen.update(own)
+    return [each for each in checkpoints if each in chosen or not chosen]
+
+
+def reference(policy: PolicyConfig, checkpoints: list[Checkpoint]) -> Checkpoint:
+    """The checkpoint that its `reference` names."""
     own = {plain(each.name): each for each in checkpoints if each.policy == policy.name}
-    if policy.reference and plain(policy.reference) not in own:
+    if not (found := own.get(plain(policy.reference or ""))):
         choices = ", ".join(each.name for each in own.values())
         raise WorldEvalError(
             f"{policy.name} has no usable checkpoint {policy.reference}. Set `reference` to: {choices}."
         )
-    return own.get(plain(policy.reference or ""))
+    return found

@@ -19,15 +19,24 @@ def _text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
+def _share(video: Path, copy: Path) -> None:
+    """Every night lists the same videos again, so they take up room once wherever the disk allows it."""
+    if not copy.exists():
+        try:
+            copy.hardlink_to(video)
+        except OSError:
+            shutil.copyfile(video, copy)
+
+
 def _write(path: Path, header: str, rows: Iterable[list[object]]) -> None:
-    """A cell that is a path is a video, which is copied beside the table."""
+    """A cell that is a path is a video, which is put beside the table."""
     (path.parent / "videos").mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow(header.split())
         for row in rows:
             video = next(cell for cell in row if isinstance(cell, Path))
-            shutil.copyfile(video, path.parent / video_path(video))
+            _share(video, path.parent / video_path(video))
             table.writerow(video_path(video) if cell is video else _text(cell) for cell in row)
 
 

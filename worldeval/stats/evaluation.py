@@ -17,6 +17,11 @@ class Trial:
     real_success: int | None
 
 
+def judges(trials: list[Trial]) -> list[str]:
+    """The models that gave a verdict."""
+    return sorted({each.verdict.judge for each in trials if each.verdict.outcome != "unscored"})
+
+
 @dataclass(frozen=True)
 class Evaluation:
     trials: list[Trial]

@@ -114,6 +114,15 @@ def of_real_results(real: Comparison, trials: float) -> Iterator[str]:
         yield "The predicted rates disagree with the real results. Watch the videos, and train on more data."
 
 
+def of_judges(models: list[str]) -> Iterator[str]:
+    """A service may answer one name with a new model, while the old one's verdicts stay in the store."""
+    if len(models) > 1:
+        yield (
+            f"The verdicts came from several models, {' and '.join(models)}, so the rates cannot be compared. "
+            "Set judge.model to the one that answers now, and all are judged again."
+        )
+
+
 def of_training(unfailing: list[str]) -> Iterator[str]:
     """`unfailing` names the signals that no labelled failure taught."""
     for name in unfailing:

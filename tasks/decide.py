@@ -1,0 +1,61 @@
+"""Decide: what becomes of each candidate, and remembering it."""
+
+from worldeval.ledger import Champion
+from worldeval.stats import promotion
+from worldeval.stats.promotion import Contest, Promotion
+from worldeval.tasks.night import Night, stamps
+from worldeval.tasks.publish import Findings
+from worldeval.tasks.run import Run
+from worldeval.tasks.stage import stage
+
+RETRIES = 2  # nights on which an incomplete run is tried again, though nothing is new
+
+
+def _decide(run: Run, night: Night, findings: Findings, candidates: list[str]) -> Promotion:
+    found, refused = findings.evaluation, {each.name: each.reason for each in findings.refused}
+    evidence = Contest(found.trials), found.trust, found.flags, refused
+    return promotion.decide(candidates, night.champion, *evidence, run.config.nightly.margin)
+
+
+def _settled(night: Night, findings: Findings) -> set[str]:
+    return night.ledger.settled if night.ledger.basis == findings.basis else set()
+
+
+@stage
+def decide(run: Run, night: Night, findings: Findings) -> Promotion:
+    """A decision stands until the scores' basis changes."""
+    settled = _settled(night, findings)
+    fresh = [each.label for name, each in night.candidates.items() if name not in settled]
+    return _decide(run, night, findings, [each for each in fresh if each != night.champion])
+
+
+@stage
+def decide_gate(run: Run, night: Night, findings: Findings) -> Promotion:
+    gated = [each.label for each in night.candidates.values()]
+    made = _decide(run, night, findings, gated if night.champion else [each.label for each in findings.data.selected])
+    own = [each for each in made.decisions if each.checkpoint in gated]
+    return Promotion(night.champion, made.champion if made.champion in gated else night.champion, own)
+
+
+@stage
+def remember(run: Run, night: Night, findings: Findings, made: Promotion) -> None:
+    """A decision is not settled while a judge's or a policy's passing fault may be behind it."""
+    ledger, found = night.ledger, findings.evaluation
+    unsafe = {each.checkpoint for each in found.flags if each.cause == "policy"}
+    wanting = {each.label for each in found.scores if each.unscored > each.decayed}
+    wanting |= {each.name for each in findings.refused} - unsafe
+    unsure = {each.checkpoint for each in made.decisions if each.decision == "inconclusive"}
+    trusted = found.trust.verdict == "trusted"
+    open_ = {each for each in unsure if not trusted or wanting & {each, night.champion}}
+    lost = any(each.verdict.outcome == "unscored" and not each.verdict.decayed for each in found.checks.probes)
+    incomplete = open_ and (wanting or lost) and run.config.judge.name != "none"
+    ledger.retries = (ledger.retries - 1 if night.is_like_the_last else RETRIES) if incomplete else 0
+    decided = {name for name, each in night.candidates.items() if each.label not in open_}
+    ledger.settled, ledger.basis = _settled(night, findings) | decided, findings.basis
+    ledger.inputs, ledger.seen = night.inputs, set(night.candidates)
+    ledger.folders = [each.folder for each in findings.data.versions]
+    ledger.stamps = stamps(ledger.folders)
+    if made.champion != night.champion:
+        winner = next(each for each in night.candidates.values() if each.label == made.champion)
+        ledger.champion = Champion.crown(run.config, winner, run.store)
+    ledger.write(run.config)

@@ -1,0 +1,45 @@
+"""One worker's share of the batches. A local worker runs this module: `python -m worldeval.tasks.shard FILE`."""
+
+import pickle
+import sys
+from contextlib import nullcontext
+from itertools import groupby
+from pathlib import Path
+
+from worldeval.datasets.guard import UnreadableError
+from worldeval.errors import CheckpointError, WorldEvalError
+from worldeval.models.gpus import Cost
+from worldeval.policies.client import Client, connect
+from worldeval.records import Checkpoint
+from worldeval.tasks.batch import Batch, Loop, Rig
+
+Done = tuple[dict[Path, Cost], dict[Checkpoint, WorldEvalError]]  # and the checkpoints that failed
+
+
+def _draw(rig: Rig, batches: list[Batch]) -> Done:
+    spent: dict[Path, Cost] = {}
+    failed: dict[Checkpoint, WorldEvalError] = {}
+    for policy, own in groupby(batches, lambda each: each.driver.policy if isinstance(each.driver, Loop) else None):
+        with connect(policy, rig.config) if policy else nullcontext() as client:
+            for batch in own:
+                checkpoint = batch.driver.checkpoint if isinstance(batch.driver, Loop) else None
+                if batch.is_drawn or checkpoint in failed:  # a shard is tried again when its worker is lost
+                    continue
+                try:
+                    spent |= rig.draw(batch, client if isinstance(client, Client) else None)
+                except (CheckpointError, UnreadableError) as error:
+                    assert checkpoint
+                    failed[checkpoint] = error
+    return spent, failed
+
+
+def draw(shard: bytes) -> bytes:
+    """From a pickled rig and its batches, to what was done or the error that stopped it."""
+    try:
+        return pickle.dumps(_draw(*pickle.loads(shard)))
+    except (WorldEvalError, OSError) as error:
+        return pickle.dumps(error)
+
+
+if __name__ == "__main__":
+    (file := Path(sys.argv[1])).write_bytes(draw(file.read_bytes()))

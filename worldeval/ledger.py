@@ -1,0 +1,74 @@
+"""What a project remembers from one night to the next: its champion, and what has been decided."""
+
+import shutil
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from worldeval.config import Config, PolicyConfig
+from worldeval.errors import WorldEvalError
+from worldeval.records import Checkpoint
+from worldeval.store import Store, atomic, write_json
+
+
+class Champion(BaseModel):
+    policy: PolicyConfig
+    name: str
+    digest: str
+    file: str  # its copy, in the folder of its digest
+
+    @classmethod
+    def crown(cls, config: Config, checkpoint: Checkpoint, store: Store) -> Self:
+        """Its files are copied, because a trainer deletes and overwrites old checkpoints."""
+        policy = next(each for each in config.policies if each.name == checkpoint.policy)
+        file = checkpoint.name + checkpoint.path.suffix * checkpoint.path.is_file()
+        champion = cls(policy=policy, name=checkpoint.name, digest=checkpoint.digest, file=file)
+        if not (copy := champion.path(config)).exists():
+            with atomic(copy) as scratch:
+                (shutil.copyfile if checkpoint.path.is_file() else shutil.copytree)(checkpoint.path, scratch)
+                if store.digest(scratch) != checkpoint.digest:
+                    raise WorldEvalError(f"{checkpoint.path} changed during the run. Run again.")
+        return champion
+
+    def path(self, config: Config) -> Path:
+        return config.state / "champion" / self.digest / self.file
+
+    def among(self, config: Config, found: list[Checkpoint]) -> tuple[Config, str]:
+        """Its label, and a config that has it. Where its own files have gone, that names the copy."""
+        own = {each.name: each.digest for each in found if each.policy == self.policy.name}
+        if same := [name for name, digest in own.items() if digest == self.digest]:
+            return config, f"{self.policy.name}/{self.name if self.name in same else same[0]}"
+        name, copy = self.name + "-champion" * (self.name in own), self.path(config)
+        policies = {each.name: each for each in config.policies}
+        if policy := policies.get(self.policy.name):
+            policies[policy.name] = policy.model_copy(update={"kept": policy.kept | {name: copy}})
+        else:
+            alone = {"checkpoints": copy.parent, "kept": {}, "reference": None}
+            policies[self.policy.name] = self.policy.model_copy(update=alone)
+        return config.model_copy(update={"policies": tuple(policies.values())}), f"{self.policy.name}/{name}"
+
+
+class Ledger(BaseModel):
+    format_version: int = 1
+    champion: Champion | None = None
+    named: str | None = None  # nightly.champion as it was last obeyed
+    basis: str = ""
+    settled: set[str] = set()  # the checkpoints that have their decision on that basis
+    # Of the last night that ran, to tell whether there is anything new.
+    inputs: str = ""
+    seen: set[str] = set()
+    folders: list[Path] = []  # of its data, linked ones included
+    stamps: str = ""  # of their files
+    retries: int = 0  # that are left, if it was incomplete
+
+    @classmethod
+    def read(cls, config: Config) -> Self:
+        path = config.state / "ledger.json"
+        return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
+
+    def write(self, config: Config) -> None:
+        write_json(config.state / "ledger.json", self)
+        for folder in config.state.glob("champion/*"):
+            if not self.champion or folder.name != self.champion.digest:
+                shutil.rmtree(folder)
