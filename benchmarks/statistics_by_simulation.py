@@ -16,7 +16,7 @@ from worldeval.stats.agreement import mmrv
 from worldeval.stats.bootstrap import intervals
 from worldeval.stats.corrected import corrected
 from worldeval.stats.paired import pairs
-from worldeval.stats.scores import rate
+from worldeval.stats.scores import Score, ranking, rate
 
 EVEN, UNEVEN = (40, 40, 40), (10, 30, 80)
 
@@ -134,6 +134,24 @@ def corrected_figures(
     return np.mean(figures, 0)
 
 
+def mean_figures(
+    rng: np.random.Generator, repeats: int, world: World, rates: tuple[float, ...], count: int, decay: float
+) -> np.ndarray:
+    """The coverage and width for the leader of `count` equal checkpoints. `decay` is the share of successes lost."""
+    figures = []
+    for _ in range(repeats):
+        drawn, scores = world.outcomes(rng, np.array([rates] * count), world.normals(rng, count)), []
+        lost = (drawn == 1) & (rng.random(drawn.shape) < decay)
+        named = np.select([lost | np.isnan(drawn), drawn == 1], ["unscored", "success"], "failure")
+        for name, task in np.ndindex(count, len(rates)):
+            own, decayed = named[name, world.tasks == task].tolist(), lost[name, world.tasks == task].sum()
+            counts = len(own), own.count("unscored"), *rate(own, decayed)
+            scores.append(Score("", str(name), str(task), *counts, None, False, None, None, decayed))
+        leader = ranking(scores)[0]
+        figures.append(covered(np.mean(rates), leader.ci_low, leader.ci_high))
+    return np.mean(figures, 0)
+
+
 def table(title: str, *columns: str) -> None:
     print(f"\n### {title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
 
@@ -241,6 +259,33 @@ def corrected_table(rng: np.random.Generator, repeats: int) -> None:
         row(world, listed(trials), listed(rates), *cells)
 
 
+def mean_table(rng: np.random.Generator, repeats: int) -> None:
+    table(
+        f"The mean over tasks: {repeats:,} repeats with 1 checkpoint, {repeats // 4:,} with more",
+        *("Scenes", "Rates", "Successes that decay", "Best of", "Covers", "Width"),
+    )
+    half = (0.5,) * 3
+    for world, rates, count, decay in (
+        (World(), half, 1, 0),
+        (World(), (0.01,) * 3, 1, 0),
+        (World(), (0.99,) * 3, 1, 0),
+        (World(), (0.1, 0.5, 0.9), 1, 0),
+        (World((10,) * 3), (0.8,) * 3, 1, 0),
+        (World(UNEVEN), half, 1, 0),
+        (World(UNEVEN), (0.02,) * 3, 1, 0),
+        (World(UNEVEN), (0.98,) * 3, 1, 0),
+        (World(UNEVEN, unscored=0.1), (0.5, 0.05, 0.05), 1, 0),
+        (World(UNEVEN), (0.99, 0.5, 0.5), 1, 0),
+        (World((10, 200, 200, 200)), (0.5, 0.01, 0.01, 0.01), 1, 0),
+        (World((10, 200, 200, 200)), (0.8, 0.99, 0.99, 0.99), 1, 0),
+        (World(), (0.8,) * 3, 1, 0.2),
+        (World(), half, 12, 0),
+        (World(), half, 100, 0),
+    ):
+        covers, width = mean_figures(rng, repeats if count == 1 else repeats // 4, world, rates, count, decay)
+        row(world, listed(rates), f"{decay:.0%}" * bool(decay), count, f"{covers:.1%}", f"{width:.2f}")
+
+
 def rate_table() -> None:
     table(
         "One rate: exact, over the true rates 0.01, 0.02, ... 0.99",
@@ -256,8 +301,9 @@ def rate_table() -> None:
 
 
 if __name__ == "__main__":
-    generators = np.random.default_rng(int(sys.argv[1]) if sys.argv[1:] else 2).spawn(3)
+    generators = np.random.default_rng(int(sys.argv[1]) if sys.argv[1:] else 2).spawn(4)
     pair_table(generators[0], 4000)
     agreement_table(generators[1], 1000)
     corrected_table(generators[2], 2000)
+    mean_table(generators[3], 4000)
     rate_table()

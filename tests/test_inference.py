@@ -8,7 +8,7 @@ from scipy.stats import binom, binomtest, norm, permutation_test
 
 from worldeval.stats.agreement import compare, regret
 from worldeval.stats.bootstrap import intervals
-from worldeval.stats.corrected import corrected, interval
+from worldeval.stats.corrected import corrected, interval, interval_of_mean
 from worldeval.stats.paired import Pair, groups, pairs
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -155,6 +155,24 @@ def test_the_interval_of_a_rate_covers_and_lies_within_the_exact_one(trials):
     exact = np.transpose([binomtest(count, trials).proportion_ci() for count in counts])
     assert (binom.pmf(counts, trials, truths) * ((low <= truths) & (truths <= high))).sum(1).min() >= 0.93
     assert (exact[0] <= low).all() and (high <= exact[1]).all()
+
+
+@pytest.mark.parametrize(
+    ("trials", "rates", "widest"),
+    [
+        ((40, 40, 40), (0.5, 0.5, 0.5), 0.19),
+        ((40, 40, 40), (0.01, 0.01, 0.01), 0.06),
+        ((40, 40, 40), (0.99, 0.99, 0.99), 0.06),
+        ((10, 30, 80), (0.5, 0.5, 0.5), 0.28),
+        ((10, 30, 80), (0.98, 0.98, 0.98), 0.13),
+        ((10, *[200] * 7), (0.5, *[0.01] * 7), 0.12),  # nearly all the variance is the small task's
+        ((10, *[200] * 7), (0.8, *[0.99] * 7), 0.09),
+    ],
+)
+def test_the_interval_of_a_mean_over_tasks_covers_and_says_something(rng, trials, rates, widest):
+    drawn = rng.binomial(trials, rates, (2000, len(trials))) / trials
+    low, high = np.transpose([interval_of_mean(each, np.array(trials)) for each in drawn])
+    assert np.mean((low <= np.mean(rates)) & (np.mean(rates) <= high)) >= 0.945 and np.mean(high - low) < widest
 
 
 def test_predictions_that_add_nothing_leave_the_real_trials_interval(rng):

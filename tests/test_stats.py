@@ -55,6 +55,15 @@ def test_ties_share_a_rank_and_a_missing_task_gives_none():
         for task, each in enumerate(own)
     ]
     assert [(each.checkpoint, each.rank) for each in ranking(scores)] == [("d", 1), ("a", 2), ("c", 2), ("b", None)]
+    assert ranking(scores)[-1].ci_low is ranking(scores)[-1].ci_high is None
+
+
+@pytest.mark.parametrize("tasks", [1, 3])
+def test_equal_tasks_give_a_checkpoint_the_interval_of_all_its_trials_with_their_decay(tasks):
+    outcomes = ["success"] * 8 + ["failure"] * 5 + ["unscored"] * 7
+    scores = [Score("act", "a", str(n), 20, 7, *rate(outcomes, 4), None, False, None, None, 4) for n in range(tasks)]
+    (found,) = ranking(scores)
+    assert (found.success_rate, found.ci_low, found.ci_high) == pytest.approx(rate(outcomes * tasks, 4 * tasks))
 
 
 def test_the_frechet_distance_is_clean_fids():

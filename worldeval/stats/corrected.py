@@ -25,6 +25,26 @@ def interval(rate: float, trials: float) -> tuple[float, float]:
     return float(low) if successes >= 1e-9 else 0.0, float(high) if failures >= 1e-9 else 1.0
 
 
+def _least_mean(rates: np.ndarray, trials: np.ndarray) -> float:
+    """From the beta distribution with the mean and variance of the weighted trials, and of one imagined trial."""
+    if rates.max() < 1e-9:
+        return 0.0
+    weights = 1 / (len(trials) * trials)
+    rates, trials, weights = np.append(rates, SLACK), np.append(trials, 1), np.append(weights, weights.max())
+    weights /= weights @ trials
+    mean = weights @ (trials * rates)
+    worth = mean * (1 - mean) / (weights**2 @ (trials * (rates * (1 - mean) ** 2 + (1 - rates) * mean**2)))
+    return float(betaincinv(mean * worth, (1 - mean) * worth, 0.025))
+
+
+def interval_of_mean(rates: np.ndarray, trials: np.ndarray) -> tuple[float, float]:
+    """A 95% interval for the mean of the tasks' rates. Both are (tasks,). With equal tasks it is `interval`.
+
+    The trial that `interval` imagines here weighs as much as one of the smallest task, which may look steady by luck.
+    """
+    return _least_mean(rates, trials), 1 - _least_mean(1 - rates, trials)
+
+
 def corrected(predicted: np.ndarray, real: np.ndarray, tasks: np.ndarray) -> Estimate | None:
     """Prediction-powered inference of one checkpoint's mean over tasks. None where some task has no real trial.
 

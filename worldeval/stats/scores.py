@@ -4,7 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
-from worldeval.stats.corrected import Estimate, interval
+import numpy as np
+
+from worldeval.stats.corrected import Estimate, interval, interval_of_mean
 
 
 class Named:
@@ -43,6 +45,8 @@ class Standing(Named):
     policy: str
     checkpoint: str
     success_rate: float | None
+    ci_low: float | None
+    ci_high: float | None
     real_success_rate: float | None
     unscored: int
     decayed: int
@@ -68,6 +72,15 @@ def _mean(rates: list[float | None]) -> float | None:
     return round(fmean(known), 12) if len(known) == len(rates) else None
 
 
+def _interval(scores: list[Score]) -> tuple[float | None, float | None]:
+    """Of the mean over tasks. As in `rate`, the top allows for all that decayed having succeeded."""
+    if any(each.success_rate is None for each in scores):
+        return None, None
+    rates, decayed = np.array([(each.success_rate, each.decayed) for each in scores], float).T
+    counts = np.array([each.trials - each.unscored + each.decayed for each in scores])
+    return interval_of_mean(rates, counts)[0], interval_of_mean(rates + decayed / counts, counts)[1]
+
+
 def ranking(scores: list[Score]) -> list[Standing]:
     """Best first. Equal checkpoints share a rank."""
     groups = defaultdict(list)
@@ -79,6 +92,7 @@ def ranking(scores: list[Score]) -> list[Standing]:
             None if mean is None else 1 + sum(other is not None and other > mean for other in means.values()),
             *names,
             mean,
+            *_interval(groups[names]),
             _mean([score.real_success_rate for score in groups[names]]),
             sum(score.unscored for score in groups[names]),
             sum(score.decayed for score in groups[names]),
