@@ -23,9 +23,9 @@ def show(rows: words.Table) -> None:
 def show_results(folder: Path) -> None:
     summary = read_json(folder / "summary.json")
     print(f"\nBy {summary['signal']}, in {summary['mode'].replace('_', ' ')}. {words.headline(summary)}")
-    for reason in summary["trust"]["reasons"]:
-        print(f"  {reason}")
-    tables = [words.ranking(summary), words.flags(summary), words.checks(summary)]
+    for sentence in (*summary["trust"]["reasons"], *words.margin(summary)):
+        print(f"  {sentence}")
+    tables = [words.decisions(summary), words.ranking(summary), words.flags(summary), words.checks(summary)]
     for rows in tables + [words.own_agreement(summary), words.proxies(summary)] * bool(summary["agreement_by_task"]):
         if rows[1:]:
             print()
