@@ -202,7 +202,7 @@ def test_users_text_stays_text(page, tmp_path, clip):
         says(page, f"#{name}", ODD)
     for place in "h1", "#instruction", "#checkpoints", "#players strong", "#players .reason":
         says(page, place, ODD)
-    assert not page.locator("img").count() and page.evaluate("window.ran") is None
+    assert page.locator("script, img").count() == 2 and page.evaluate("window.ran") is None  # the page's own scripts
 
 
 def test_it_reads_and_plays_in_a_sandboxed_frame_like_mlflows(page, trials):
