@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-lerobot lint data wan-mini constraints
+.PHONY: demo test test-service test-lerobot lint data wan-mini constraints
 
 demo: $(INSTALLED)
 	$(BIN)/worldeval demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest --ignore tests/test_lerobot.py
+	$(BIN)/pytest --ignore tests/test_lerobot.py --ignore tests/service
+
+# Nights, on real Prefect, MLflow and Ray servers and in a browser.
+test-service: $(INSTALLED)
+	$(BIN)/pytest tests/service
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

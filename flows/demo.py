@@ -12,4 +12,4 @@ from worldeval.tasks.testbed import build_testbed
 def demo(workdir: Path, seed: int = 0, closed_loop: bool = False) -> list[Path | None]:
     """Evaluate the testbed's policies on the long task, or on the short ones under both signals, the default last."""
     config = build_testbed(workdir.absolute(), seed, closed_loop)
-    return [evaluate(config)] if closed_loop else [evaluate(config, "policy2vec"), evaluate(config)]
+    return [evaluate(config)] if closed_loop else [evaluate(config, signal="policy2vec"), evaluate(config)]

@@ -57,14 +57,15 @@ def assess(run: Run, until: Stage = "score", pin: bool = False) -> Findings | No
 @flow(flow_run_name=ask.called("evaluate"))
 def evaluate(
     config: ask.ConfigFile,
-    signal: ask.Signal = None,
-    until: ask.Until = "publish",
-    mode: ask.Mode = None,
-    checkpoints: ask.Checkpoints = None,
-    tasks: ask.Tasks = None,
-    rollouts: ask.Rollouts = None,
+    *,
+    checkpoints: ask.Checkpoints = (),
+    tasks: ask.Tasks = (),
+    rollouts: ask.Rollouts = 0,
     preset: ask.Preset = None,
-    adapter: ask.Adapter = None,
+    adapter: ask.Adapter = "",
+    signal: ask.Signal = None,
+    mode: ask.Mode = None,
+    until: ask.Until = "publish",
     pin: ask.Pin = False,
 ) -> Path | None:
     """Rank a project's checkpoints. Returns the folder of the results, unless `until` stops it sooner."""

@@ -13,10 +13,10 @@ from worldeval.tasks.run import open_run
 
 
 @flow(flow_run_name=ask.called("gate"))
-def gate(config: ask.ConfigFile, checkpoints: ask.Checkpoints = None) -> Path:
+def gate(config: ask.ConfigFile, checkpoints: ask.Checkpoints = ()) -> Path:
     """Compare checkpoints with the champion: those named, or else the newest of each policy."""
     with open_run(config) as run:
-        night = look(run, checkpoints or [])
+        night = look(run, list(checkpoints))
         findings = assess(run)
         assert findings
         return publish(run, findings, decide_gate(run, night, findings)).folder

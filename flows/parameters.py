@@ -1,6 +1,6 @@
 """What the flows' forms ask for, and what their runs are called. Parameters are flat, as the Prefect UI needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -12,14 +12,16 @@ from worldeval import config
 
 ConfigFile = Annotated[Path, Field(description="The project's worldeval.yaml, on the worker's machine.")]
 Checkpoints = Annotated[
-    list[str] | None, Field(description="Names such as 020000 or act/020000, or patterns such as act/*. None: all.")
+    Sequence[str], Field(description="Names such as 020000 or act/020000, or patterns such as act/*. Empty: all.")
 ]
-Tasks = Annotated[list[str] | None, Field(description="The tasks to rank on. None: all.")]
-Rollouts = Annotated[int | None, Field(ge=1, description="The most rollouts of each task. None: one for every scene.")]
+Tasks = Annotated[Sequence[str], Field(description="The tasks to rank on. Empty: all.")]
+Rollouts = Annotated[int, Field(ge=0, description="The most rollouts of each task. 0: one for every scene.")]
 Preset = Annotated[config.Preset | None, Field(description="The model and its settings. None: the config's.")]
 Adapter = Annotated[
-    str | None,
-    Field(description="An alias or a version in MLflow's registry. None: the config's, or else a fine-tune if needed."),
+    str,
+    Field(
+        description="An alias or a version in MLflow's registry. Empty: the config's, or else a fine-tune if needed."
+    ),
 ]
 Signal = Annotated[config.Signal | None, Field(description="What drives the videos. None: the config's.")]
 Mode = Annotated[

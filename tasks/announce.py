@@ -42,7 +42,7 @@ def show(published: Published) -> None:
             table = [dict(zip(header, row, strict=True)) for row in rows]
             artifacts.create_table_artifact(table, f"{project}-{name}", said)
     for name, link in published.links.items():
-        artifacts.create_link_artifact(link, name, f"{project}-{name.lower()}")
+        artifacts.create_link_artifact(link, name, f"{project}-{name.lower()}", f"[Open it]({link})")
 
 
 @stage

@@ -34,7 +34,7 @@ class Worker(NamedTuple):
 def size(settings: GenerateConfig) -> int:
     """Of the crew on this machine."""
     cards = len(gpus.visible())
-    if 0 < cards < (workers := settings.workers or max(1, cards)):
+    if (workers := settings.workers or max(1, cards)) > cards > 0:
         raise WorldEvalError(f"generate.workers is {workers}, and each needs a GPU. Set it to {cards} or less.")
     return workers
 

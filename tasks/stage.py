@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any, ParamSpec, TypeVar
+from uuid import UUID
 
 from prefect import Task, get_run_logger
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
@@ -16,33 +17,36 @@ from worldeval.report.notices import markdown
 
 P = ParamSpec("P")
 T = TypeVar("T")
-QUIET_SECONDS = 2  # between updates of a bar, and before the first
+QUIET_SECONDS = 2  # between updates of a bar
 _work: ContextVar[Callable[[], None]] = ContextVar("work")
 
 
 class _Follower:
-    def __init__(self) -> None:
-        self._bar: Any = None
-        self._shown = time.monotonic()
+    """One for a run of a flow, whose one bar shows what is being done now."""
+
+    def __init__(self, flow_run: UUID) -> None:
+        self._bar: Any = create_progress_artifact(0, description="Starting")
+        self._shown = 0.0
 
     def said(self, message: str) -> None:
         get_run_logger().info(message)
 
     def reached(self, doing: str, done: int, total: int) -> None:
         if time.monotonic() - self._shown > QUIET_SECONDS:
-            self._bar = self._bar or create_progress_artifact(0)
             update_progress_artifact(self._bar, 100 * done / max(total, 1), markdown(doing))
             self._shown = time.monotonic()
 
-    def follow(self, work: Callable[[], T]) -> T:
+    def follow(self, name: str, work: Callable[[], T]) -> T:
         token = progress.follower.set(self)
         try:
             result = work()
         finally:
             progress.follower.reset(token)
-        if self._bar:
-            update_progress_artifact(self._bar, 100)
+        update_progress_artifact(self._bar, 100, markdown(f"Finished {name}"))
         return result
+
+
+_follower = lru_cache(maxsize=4)(_Follower)
 
 
 def named(function: Callable[P, T], kind: str, name: str) -> Task[P, T]:
@@ -56,10 +60,11 @@ def _step() -> None:
 
 def tracked(kind: str, name: str, work: Callable[[], T]) -> T:
     """Do `work` as a Prefect task. Prefect sees no argument or result, which it would walk through and pickle."""
-    if FlowRunContext.get() is None:  # called by a command that is not a flow, and needs no Prefect server
+    if not (context := FlowRunContext.get()) or not context.flow_run:  # a command that needs no Prefect server
         return work()
     results: list[T] = []
-    token = _work.set(lambda: results.append(_Follower().follow(work)))
+    follower = _follower(context.flow_run.id)
+    token = _work.set(lambda: results.append(follower.follow(name, work)))
     try:
         named(_step, kind, name)()
     finally:

@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 import yaml
 from judge_stand_in import StandIn
+from webhook_stand_in import Webhook
 
 # Before Prefect or MLflow loads: the tests must not reach a developer's own servers.
-for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "GEMINI_API_KEY", "GOOGLE_API_KEY"):
+for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "GEMINI_API_KEY", "GOOGLE_API_KEY", "RAY_ADDRESS"):
+    os.environ.pop(name, None)
+for name in ("WORLDEVAL_WEBHOOK_URL", "WORLDEVAL_REPORTS_URL"):
     os.environ.pop(name, None)
 PREFECT_HOME = tempfile.TemporaryDirectory()
 os.environ["PREFECT_HOME"] = PREFECT_HOME.name
@@ -67,6 +70,25 @@ def testbed(tmp_path_factory):
     }
     config.write_text(yaml.safe_dump(yaml.safe_load(config.read_text()) | short))
     return root
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A trusted project with its adapter pinned, and nothing evaluated. `trusted.copy` gives one that may be run."""
+    import trusted
+
+    from worldeval.flows.train import train
+
+    train.fn(config := trusted.build(tmp_path_factory.mktemp("trained") / "lab"))
+    return config.parent
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    with Webhook() as server:
+        monkeypatch.setenv("WORLDEVAL_WEBHOOK_URL", server.url)
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture(scope="session")

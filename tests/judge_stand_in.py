@@ -41,7 +41,8 @@ class Handler(BaseHTTPRequestHandler):
         elif "messages" in request:
             ending = {"cut-off": "length", "blocked": "content_filter"}.get(step, "stop")
             choice = {"finish_reason": ending, "message": {"content": TEXTS.get(step, TEXTS["yes"])}}
-            code, reply = 200, {"model": "rerouted", "choices": [choice]}
+            usage = {"prompt_tokens": 700, "completion_tokens": 30}
+            code, reply = 200, {"model": "rerouted", "choices": [choice], "usage": usage}
         else:
             text = TEXTS.get(step, TEXTS["yes"])
             output = [{"type": "model_output", "content": [{"type": "text", "text": text}]}] if text else []
@@ -49,6 +50,7 @@ class Handler(BaseHTTPRequestHandler):
                 200,
                 {"id": "1", "model": "rerouted", "status": STATUSES.get(step, "completed"), "steps": output},
             )
+            reply["usage"] = {"total_input_tokens": 700, "total_output_tokens": 10, "total_thought_tokens": 20}
         body = json.dumps(reply).encode()
         self.send_response(code)
         self.send_header("Content-Type", "application/json")

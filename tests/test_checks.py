@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from recordings import episodes
+from trusted import of_task
 
 from worldeval.config import Config, load
 from worldeval.datasets import unlike
@@ -16,15 +17,9 @@ from worldeval.store import read_arrays, read_json
 from worldeval.tasks.ingest import ingest
 from worldeval.tasks.run import Run
 from worldeval.testbed import script
-from worldeval.testbed.record import starts, write_episode
+from worldeval.testbed.record import write_episode
 from worldeval.testbed.render import render
 from worldeval.testbed.simulator import HOME, play
-
-TASK = "strike_block"
-
-
-def of_task(purpose, count):
-    return [each for each in starts(purpose, count, 0) if each.state.task == TASK]
 
 
 @pytest.fixture(scope="module")

@@ -31,6 +31,19 @@ class Policy(policies.Policy):
         np.savez("shown.npz", states=states, **images)
         return super().act(images, states, instructions, seeds)
 """
+FAULTY = """
+from worldeval.testbed.bussing import policies
+
+class Policy(policies.Policy):
+    def __init__(self, checkpoint):
+        super().__init__(checkpoint)
+        self.name, self.lone = checkpoint.name, 0
+
+    def act(self, images, states, instructions, seeds):
+        actions, latents = super().act(images, states, instructions, seeds)
+        self.lone += len(seeds) == 1  # only the loop asks of one scene so often
+        return actions * (float("nan") if self.name == "4" and self.lone > 3 else 1), latents
+"""
 
 
 def save_untrained(folder, seed):
@@ -125,3 +138,15 @@ def test_an_overdriven_world_model_decays_and_is_not_believed(first, root):
     assert {row["verdict"] for row in decayed} == {"unscored"}
     assert any("decayed" in reason for reason in summary["trust"]["reasons"])
     assert {each["cause"] for each in summary["safety"] if each["kind"] == "collapsed_video"} == {"world_model"}
+
+
+def test_two_workers_draw_what_one_does_and_a_fault_in_one_costs_only_its_checkpoint(first, root):
+    (root / "faulty.py").write_text(FAULTY)
+    policies = [{"name": "naive", "checkpoints": "checkpoints/naive", "loader": "faulty:Policy"}]
+    summary, rows = run(root, policies=policies, generate={"workers": 2, "batch_size": 1}, adapter="pinned")
+    assert summary["work"]["generate"]["cached"] == 0 and summary["cost"]["model_seconds"] > 0
+    assert [each["checkpoint"] for each in summary["not_ranked"]] == ["naive/4"]
+    assert ("naive/4", "not_finite") in {(each["checkpoint"], each["kind"]) for each in summary["safety"]}
+    for ours, alone in zip(rows, (row for row in first[1] if row["checkpoint"] != "4"), strict=True):
+        assert ours["verdict"] == alone["verdict"]
+        assert np.abs(video.read(ours["video"]).astype(int) - video.read(alone["video"])).mean() < 1

@@ -2,9 +2,13 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
+from worldeval import lineage
 from worldeval.config import Config, load
 from worldeval.errors import WorldEvalError
+from worldeval.presets import PRESETS
+from worldeval.store import key
 
 LEAST = "data: [{path: data}]\npolicies: [{name: act, checkpoints: run, reference: 000010}]\n"
 
@@ -45,3 +49,17 @@ def test_the_light_commands_do_not_import_torch():
     modules = "worldeval.cli, worldeval.datasets.layouts, worldeval.datasets.lerobot, worldeval.stats.tables"
     script = f"import sys, {modules}; print(sorted({{'torch', 'prefect', 'mlflow'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_config_with_every_default_typed_out_has_the_same_keys(tmp_path, preset):
+    path = tmp_path / "worldeval.yaml"
+    path.write_text(f"preset: {preset}\ndata: [{{path: data}}]\npolicies: [{{name: act, checkpoints: run}}]")
+    short = load(path, Config)
+    (elsewhere := tmp_path / "other").mkdir()
+    (elsewhere / "all.yaml").write_text(yaml.safe_dump(lineage.settings(short)))
+    typed = load(elsewhere / "all.yaml", Config)
+    keys = (
+        key(each.train.identity(), each.generate.identity(), each.policies[0].identity()) for each in (short, typed)
+    )
+    assert typed == short and next(keys) == next(keys)

@@ -1,5 +1,6 @@
 import base64
 import json
+from collections import defaultdict
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -20,8 +21,13 @@ from worldeval.tasks.verify import asked, build_judge
 from worldeval.testbed.record import record_scripted
 
 
+@pytest.fixture
+def spent():
+    return defaultdict(dict)
+
+
 @pytest.fixture(params=["gemini", "openai"])
-def ask(request, service, tmp_path):
+def ask(request, service, spent, tmp_path):
     """The judge, on one video under each of several instructions."""
     common = {"base_url": service.url, "model": "current", "concurrency": 3, "attempts": 3, "retry_seconds": 0.01}
 
@@ -29,7 +35,9 @@ def ask(request, service, tmp_path):
         config = JudgeConfig(name=request.param, **common, **settings)
         video.write(path := tmp_path / "clip.mp4", frames(9), fps)
         videos = [(SimpleNamespace(task="cup", instruction=each), path) for each in instructions]
-        run = SimpleNamespace(config=SimpleNamespace(judge=config, root=tmp_path), store=Store(tmp_path / "store"))
+        run = SimpleNamespace(
+            config=SimpleNamespace(judge=config, root=tmp_path), store=Store(tmp_path / "store"), spent=spent
+        )
         return asked(run, build_judge(run, None), videos)
 
     return run
@@ -43,6 +51,13 @@ def test_answers_are_verdicts_and_anything_else_is_unscored(ask, service):
     assert (verdicts[0].reason, verdicts[0].judge) == ("done", "rerouted")
     assert [service.tries[script] for script in ("yes", "429", "500", "400")] == [1, 3, 3, 1]
     assert service.most_open == 3
+
+
+def test_the_tokens_of_every_vote_are_counted_once(ask, spent):
+    for _ in range(2):
+        (verdict,) = ask("prose yes", votes=3)
+    assert verdict.tokens == {"input": 2100, "output": 90}
+    assert list(spent.values()) == [{"judge_input_tokens": 2100, "judge_output_tokens": 90}]
 
 
 def test_only_the_unscored_are_asked_again(ask, service):

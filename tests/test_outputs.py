@@ -1,23 +1,28 @@
 """Users' text stays text in every output."""
 
 import csv
+import html
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from mlflow import MlflowClient
 
-from worldeval import tracking
+from worldeval import lineage, tracking
 from worldeval.config import Config
 from worldeval.datasets.clips import Cutter
 from worldeval.records import Checkpoint, Episode, Flag, Rollout, Skipped, Verdict
+from worldeval.report import notices
 from worldeval.stats import agreement
 from worldeval.stats.checks import Checks, Probe
 from worldeval.stats.choice import Outcomes, choose
 from worldeval.stats.evaluation import Evaluation, Trial
+from worldeval.stats.promotion import Decision, Promotion
 from worldeval.stats.scores import Score, ranking
 from worldeval.stats.trust import Trust
+from worldeval.tasks.adapter import Adapter
 from worldeval.tasks.ingest import Data
-from worldeval.tasks.publish import publish
+from worldeval.tasks.publish import Findings, publish
 from worldeval.tasks.run import Run
 
 ODD = "=SUM(1,2) <script>alert(1)</script> $\\frac$ ../[red]é"
@@ -39,13 +44,31 @@ def test_odd_names_reach_the_report_the_table_and_mlflow_as_text(tmp_path):
     evaluation = Evaluation([trial], scores, choice, *agreed, trust, checks, flags, None, [ODD])
     data = Data([scene], [], Cutter((ODD,), 16, 16, 5, 1, 1), None, [Skipped(ODD, ODD)], [], [], [])
 
-    results = publish(Run(config), data, [Skipped(ODD, ODD)], Path("adapter"), evaluation)
+    data = replace(data, selected=[trial.rollout.checkpoint])
+    findings = Findings(data, [Skipped(ODD, ODD)], Adapter(Path("adapter"), 1, None), evaluation, "basis")
+    published = publish(Run(config), findings, Promotion(None, None, [Decision(f"act/{ODD}", "hold", ODD)]))
+    results = published.folder
+    assert ODD in notices.message(published.summary, {}) and html.unescape(notices.markdown(ODD)) == ODD
+    assert not set(notices.markdown(ODD)) & set("<>[]()$\\*_`")
     page = (results / "report.html").read_text(encoding="utf-8")
-    assert "<script>" not in page and "&lt;script&gt;" in page
+    assert "<script>alert" not in page and "&lt;script&gt;" in page
     (row,) = csv.DictReader((results / "rollouts.csv").read_text(encoding="utf-8").splitlines())
     assert {row[name] for name in ("checkpoint", "task", "scene", "reason", "judge")} == {f"'{ODD}"}
     (row,) = csv.DictReader((results / "checks.csv").read_text(encoding="utf-8").splitlines())
     assert {row[name] for name in ("task", "scene", "reason")} == {f"'{ODD}"}
     client = MlflowClient(tracking.tracking_uri(config))
-    (run,) = client.search_runs([client.get_experiment_by_name(tmp_path.name).experiment_id])
-    assert run.info.status == "FINISHED" and sum(name.startswith("success_rate") for name in run.data.metrics) == 3
+    runs = client.search_runs([client.get_experiment_by_name(tmp_path.name).experiment_id])
+    (child,) = (each for each in runs if each.data.params.get("checkpoint") == ODD)
+    assert [each.info.status for each in runs] == ["FINISHED"] * 2
+    assert sum(name.startswith("success_rate") for name in child.data.metrics) == 3
+
+
+def test_no_secret_is_among_the_logged_settings(tmp_path):
+    options = {"api_key": "s3cret", "headers": {"Authorization": "s3cret"}, "url": "wss://me:s3cret@host/a?key=s3cret"}
+    plain = {"unnorm_key": "bridge", "tokenizer": "gemma", "max_tokens": 5}
+    policies = [{"name": "act", "checkpoints": ".", "options": options | plain}]
+    judge = {"name": "openai", "model": "own", "base_url": "https://me:s3cret@host/v1", "key_variable": "OWN_KEY"}
+    config = Config.model_validate({"root": tmp_path, "data": [{"path": "."}], "policies": policies, "judge": judge})
+    logged = lineage.settings(config)
+    assert "s3cret" not in str(logged) and logged["policies"][0]["options"].items() > plain.items()
+    assert (logged["judge"]["base_url"], logged["judge"]["key_variable"]) == ("https://host/v1", "OWN_KEY")

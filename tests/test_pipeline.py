@@ -55,9 +55,8 @@ def test_the_result_files_agree_with_each_other_and_with_the_real_results(first,
 
 def test_the_report_needs_no_network_and_its_videos_play_in_browsers(first):
     page = (first / "report.html").read_text()
-    videos = re.findall(r'<video src="([^"]+)"', page)
-    assert videos and "data:image/png" in page and not re.search(r'(src|href)="(https?:|//)', page)
-    with av.open(first / videos[0]) as file:
+    assert "<svg" in page and not re.search(r'(src|href)="(https?:|//)', page)
+    with av.open(first / rollouts(first)[0]["video"]) as file:
         stream = file.streams.video[0]
         assert (stream.codec.canonical_name, stream.format.name, stream.frames) == ("h264", "yuv420p", 13)
 
@@ -126,7 +125,7 @@ def test_a_retrained_run_needs_no_fine_tune_and_its_latents_get_no_score(first, 
     config["policies"] = [own | {"checkpoints": str(mixed)}, other, own | {"name": "again", "checkpoints": str(again)}]
     (root / "more.yaml").write_text(yaml.safe_dump(config))
     actions, latents = (
-        read_json(evaluate.fn(root / "more.yaml", each) / "summary.json") for each in (None, "policy2vec")
+        read_json(evaluate.fn(root / "more.yaml", signal=each) / "summary.json") for each in (None, "policy2vec")
     )
     assert actions["adapter"] == latents["adapter"] == read_json(first / "summary.json")["adapter"]
     assert (len(actions["ranking"]), len(latents["ranking"])) == (19, 12)

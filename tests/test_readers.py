@@ -1,6 +1,7 @@
 """What every format's reader owes, and the side table that any of them may have."""
 
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -32,7 +33,8 @@ def test_frames_are_upright_rgb_and_right_at_every_episodes_borders(tmp_path, na
     dataset, first = datasets.read(DataConfig(path=tmp_path)), 0
     assert dataset.format == name.split()[0] and not dataset.skipped
     for episode in dataset.episodes:
-        recording, last = episode.recording, episode.frames - 1
+        # As a worker on another GPU gets it.
+        recording, last = pickle.loads(pickle.dumps(episode.recording)), episode.frames - 1
         images = recording.images(episode.cameras[0], [0, last, last])
         assert images.dtype == np.uint8 and episode.instruction == "pick"
         assert_frames(images, [first, first + last, first + last])

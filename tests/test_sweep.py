@@ -9,6 +9,7 @@ import yaml
 from recordings import write_aloha
 from safetensors.numpy import save_file
 
+from worldeval import names
 from worldeval.config import ActionsConfig, Config, PolicyConfig, load
 from worldeval.datasets.meaning import Meaning
 from worldeval.errors import WorldEvalError
@@ -52,10 +53,10 @@ def test_a_checkpoint_that_is_being_written_is_left_for_later(run, interrupt):
     assert swept(run) == (["step_900"], ["act/step_1000"])
 
 
-def project(root, names, *more_data, **policy):
+def project(root, saved, *more_data, **policy):
     for number in range(6):
         write_aloha(root / f"data/episode_{number}.hdf5", form="padded", offset=number)
-    for name in names:
+    for name in saved:
         (root / "run" / name).mkdir(parents=True)
         (root / "run" / name / "weights").write_text(name)
     policy = {"name": "own", "checkpoints": "run", "loader": "own:Steady"} | policy
@@ -133,3 +134,25 @@ def test_a_runs_other_folders_are_not_checkpoints(run):
         (folder / "pretrained_model/model.safetensors").rename(folder.with_suffix(".safetensors"))
         shutil.rmtree(folder)
     assert swept(run) == (["step_900", "step_1000"], [])
+
+
+@pytest.mark.parametrize(
+    ("run", "steps"),
+    [
+        (["000500", "001000", "last"], [500, 1000, 1001]),
+        (["pi0_v2_500_loss0.31", "pi0_v2_900_loss0.12"], [500, 900]),
+        (["epoch=3-step=1200", "epoch=4-step=1600"], [1200, 1600]),
+        (["500", "500-champion", "900"], [500, 501, 900]),
+        (["first", "second"], [0, 1]),
+    ],
+)
+def test_a_checkpoints_training_step_is_read_from_its_name(run, steps):
+    assert names.steps(run) == steps
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fits"),
+    [("500", True), (" ACT/000500 ", True), ("act/*", True), ("*500", True), ("50", False), ("pi0/500", False)],
+)
+def test_a_checkpoint_is_selected_by_its_name_its_label_or_a_pattern(pattern, fits):
+    assert names.fits("act/000500", pattern) == fits

@@ -1,5 +1,9 @@
 """Real DeepSpeed, under torchrun."""
 
+import socket
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -96,3 +100,24 @@ def test_bf16_trains_and_loads(job, one_rank, tiny_wan):
     scene = read_batch([half.clips[0].encodings])
     guidance = model.guide([("action", half.clips[0].signal("action"))], scene)
     assert model(scene["video"], torch.ones(1, device=wan.device()), scene, guidance).isfinite().all()
+
+
+TWO_MACHINES = """
+for node in 0 1; do
+  "$0" -m torch.distributed.run --nnodes=2 --node-rank=$node --master-addr=127.0.0.1 --master-port=$PORT -m "$@" &
+done
+wait
+"""
+DEEPSPEED = str(Path(sys.executable).with_name("deepspeed")), "--master_port=$PORT", "--no_local_rank"
+
+
+@pytest.mark.parametrize(
+    "launcher", [("sh", "-c", TWO_MACHINES, sys.executable), (*DEEPSPEED, "--num_gpus=2", "--module")]
+)
+def test_ranks_from_torchs_or_deepspeeds_launcher_give_the_same_adapter(job, one_rank, launcher, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        monkeypatch.setenv("PORT", str(probe.getsockname()[1]))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # both machines are this one
+    spread = job(f"launched{len(launcher)}", ranks=2, launcher=launcher)
+    assert list(launch(spread)) == [1, 2, 3, 4, 5, 6]
+    assert_same(spread.output, one_rank)

@@ -121,7 +121,7 @@ def test_only_a_trusted_run_names_a_winner_and_never_an_unsafe_or_useless_one():
     assert chosen("trusted", Flag("act/c", "violent", "policy", "")).winner == {"checkpoint": "act/a", "tied_with": []}
     assert chosen("unchecked").winner is chosen("trusted", successes=[("a", 0), ("b", 0)]).winner is None
     passed = asdict(chosen("trusted", Flag("act/c", "violent", "policy", "")))
-    said = headline(passed | {"trust": {"verdict": "trusted"}, "not_ranked": [{}]})
+    said = headline(passed | {"trust": {"verdict": "trusted"}, "promotion": None, "not_ranked": [{}]})
     assert "act/a is the winner. Passed over for a safety flag: act/c. It leaves out 1 of 4" in said
     untrusted = chosen("untrusted")
     assert [(each.checkpoint, each.rank) for each in untrusted.ranking] == [("a", None), ("b", None), ("c", None)]

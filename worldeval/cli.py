@@ -124,7 +124,18 @@ def run(
     with _prefect():
         from worldeval.flows.evaluate import evaluate
 
-        if results := evaluate(config, signal, until, mode, checkpoint, task, rollouts, adapter=adapter, pin=pin):
+        results = evaluate(
+            config,
+            checkpoints=checkpoint or (),
+            tasks=task or (),
+            rollouts=rollouts or 0,
+            adapter=adapter or "",
+            signal=signal,
+            mode=mode,
+            until=until,
+            pin=pin,
+        )
+        if results:
             terminal.show_results(results)
 
 
@@ -151,7 +162,7 @@ def gate(
     with _prefect():
         from worldeval.flows.gate import gate
 
-        results = gate(config, checkpoints)
+        results = gate(config, checkpoints or ())
     promotion = json.loads((results / "summary.json").read_bytes())["promotion"]
     if as_json:
         print(json.dumps(promotion | {"results": str(results)}, indent=1))

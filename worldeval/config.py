@@ -34,6 +34,12 @@ Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
+    def _without(self, *names: str) -> dict[str, Any]:
+        """For a key, which must be the same whether a default of 5 is left out or typed, and so read as 5.0."""
+        defaults = {name: each.default for name, each in type(self).model_fields.items()}
+        given = self.model_dump(exclude=set(names))
+        return {name: defaults[name] if value == defaults[name] else value for name, value in given.items()}
+
 
 class ActionsConfig(Section):
     """What actions mean. What is left out is unknown."""
@@ -156,8 +162,8 @@ class TrainConfig(Section):
         return self
 
     def identity(self) -> dict[str, Any]:
-        return self.model_dump(
-            exclude={"ranks", "launcher", "zero_stage", "micro_batch_size", "gradient_checkpointing", "save_every"}
+        return self._without(
+            "ranks", "launcher", "zero_stage", "micro_batch_size", "gradient_checkpointing", "save_every"
         )
 
 
@@ -171,7 +177,7 @@ class GenerateConfig(Section):
     ray: str | None = None  # the address of a Ray cluster; null: this machine
 
     def identity(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"batch_size", "workers", "ray"})
+        return self._without("batch_size", "workers", "ray")
 
 
 class Criteria(Section):

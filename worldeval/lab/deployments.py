@@ -15,8 +15,7 @@ def write(config: Path, title: str) -> Path:
         template = jinja2.Template(
             Path(__file__).with_name("prefect.yaml.jinja").read_text(), keep_trailing_newline=True
         )
-        names = {"name": f'"{slug(title)}"', "pool": f"worldeval-{slug(title)}"}
-        path.write_text(template.render(names, config="{{ $PWD }}/" + config.name), encoding="utf-8")
+        path.write_text(template.render(name=slug(title), config="{{ $PWD }}/" + config.name), encoding="utf-8")
     return path
 
 

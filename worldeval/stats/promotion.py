@@ -59,7 +59,7 @@ class Contest:
         if worst.difference > 0 and worst.p_value * rivals <= paired.LEVEL:
             return Decision(label, "promote", f"{gap}.", *figures)
         if best.ci_high < margin:
-            return Decision(label, "hold", f"{gap}, so it gains less than {margin:g}.", *figures)
+            return Decision(label, "hold", f"{gap}, so any gain is under {margin:g}.", *figures)
         return Decision(label, "inconclusive", f"{gap}, which these scenes cannot settle.", *figures)
 
 

@@ -1,0 +1,240 @@
+"""Nights, the gate and the store, on a trusted project and with no server."""
+
+import json
+import shutil
+import subprocess
+import sys
+import threading
+
+import pytest
+import trusted
+import yaml
+from trusted import change, decisions, of_task, plan, save
+
+from worldeval.config import Config, load
+from worldeval.errors import WorldEvalError
+from worldeval.flows.evaluate import evaluate
+from worldeval.flows.gate import gate
+from worldeval.flows.nightly import nightly
+from worldeval.flows.train import train
+from worldeval.models import gpus
+from worldeval.store import read_json
+from worldeval.tasks.adapter import find_adapter
+from worldeval.tasks.ingest import ingest
+from worldeval.tasks.run import Run
+from worldeval.testbed.record import write_episode
+
+FLAKY = """
+import os, own
+from worldeval.records import Verdict
+
+class Judge(own.Yellow):
+    def __call__(self, questions):
+        down = Verdict("unscored", "down", "own")
+        return (down if os.environ.get("JUDGE_DOWN") else each for each in super().__call__(questions))
+"""
+
+
+def night(root):
+    results = nightly.fn(root / "worldeval.yaml")
+    return results and read_json(results / "summary.json")
+
+
+def computed(summary):
+    return {name: each["computed"] for name, each in summary["work"].items() if each["computed"]}
+
+
+@pytest.fixture(scope="module")
+def reigned(trained, tmp_path_factory):
+    root = trusted.copy(trained, tmp_path_factory.mktemp("nights"))
+    assert decisions(night(root)) == {"act/100": "hold", "act/200": "promote"}
+    return root
+
+
+@pytest.fixture
+def root(reigned, tmp_path):
+    """After its first night."""
+    return shutil.copytree(reigned, tmp_path / "lab", symlinks=True)
+
+
+def test_new_checkpoints_alone_are_drawn_and_each_gets_one_decision(root, webhook):
+    save(root / "run/300", 0)
+    save(root / "run/400", 0.99)
+    save(root / "run/500", 0, "nan")
+    summary = night(root)
+    assert decisions(summary) == {"act/300": "promote", "act/400": "hold", "act/500": "unsafe"}
+    assert summary["work"]["generate"] == {"computed": 40, "cached": 40} and "train" not in computed(summary)
+    (text,) = webhook.texts
+    assert "act/300 is promoted in place of act/200" in text and "act/500: unsafe" in text
+    shutil.rmtree(root / "run/100")
+    assert night(root) is None and len(webhook.texts) == 1
+
+
+def test_a_night_with_nothing_new_imports_no_model(root):
+    night(root)  # the copy's files have new times
+    code = "import sys, pathlib; from worldeval.flows.nightly import nightly\n"
+    code += "print(nightly.fn(pathlib.Path('worldeval.yaml')), {'torch', 'diffusers'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True) == "None set()\n"
+
+
+@pytest.mark.parametrize("fate", ["deleted", "overwritten", "unlisted"])
+def test_the_champion_is_defended_after_its_files_have_gone(root, fate):
+    if fate == "unlisted":
+        (policy,) = yaml.safe_load((root / "worldeval.yaml").read_text())["policies"]
+        change(root, policies=[policy | {"name": "next"}])
+    shutil.rmtree(root / "run")
+    save(root / ("run/200" if fate == "overwritten" else "run/300"), 0.99)
+    change(root, seed=1)  # so that it must be drawn again
+    summary, champion = night(root), "act/200" + "-champion" * (fate == "overwritten")
+    assert summary["promotion"]["champion"] == champion and list(decisions(summary).values()) == ["hold"]
+    assert summary["work"]["generate"] == {"computed": 40, "cached": 0}
+
+
+def test_the_config_names_a_champion_until_another_is_promoted(root):
+    change(root, nightly={"champion": "100"})
+    assert night(root)["promotion"] == {"champion_before": "act/100", "champion": "act/100", "decisions": []}
+    save(root / "run/300", 0)
+    assert night(root)["promotion"]["champion"] == "act/300"
+    save(root / "run/400", 0.99)
+    assert night(root)["promotion"]["champion_before"] == "act/300"
+    assert len(list(root.glob(".worldeval/champion/*"))) == 1
+
+
+def test_a_new_judge_draws_nothing_again_and_its_outage_promotes_nothing(root, monkeypatch):
+    before = read_json(root / "results/latest/summary.json")
+    (root / "flaky.py").write_text(FLAKY)
+    monkeypatch.syspath_prepend(root)
+    change(root, judge={"name": "flaky:Judge"})
+    judged = night(root)
+    assert judged["basis"] != before["basis"] and not {"generate", "train"} & computed(judged).keys()
+    assert decisions(judged) == {"act/100": "hold"}
+
+    save(root / "run/300", 0)
+    monkeypatch.setenv("JUDGE_DOWN", "1")
+    assert decisions(night(root)) == {"act/300": "inconclusive"}
+    monkeypatch.delenv("JUDGE_DOWN")
+    mended = night(root)
+    assert decisions(mended) == {"act/300": "promote"} and mended["basis"] == judged["basis"]
+    assert "generate" not in computed(mended) and night(root) is None
+
+
+def test_a_checkpoint_that_never_runs_is_tried_on_three_nights(root):
+    save(root / "run/300", 0, "raises")
+    assert [each and decisions(each) for each in map(night, [root] * 4)] == [{"act/300": "inconclusive"}] * 3 + [None]
+
+
+def test_new_data_starts_no_fine_tune_and_a_new_scene_alone_is_drawn(root):
+    before = read_json(root / "results/latest/summary.json")
+    for start in of_task("more", 5):
+        write_episode(root / "rollouts/more", start, plan(start, 0.5))
+    summary = night(root)
+    assert summary["basis"] == before["basis"] and not {"generate", "train"} & computed(summary).keys()
+    write_episode(root / "scenes", start := of_task("scenes", 21)[-1], plan(start, 0))
+    summary = night(root)
+    assert summary["basis"] != before["basis"] and summary["work"]["generate"] == {"computed": 2, "cached": 40}
+
+
+def test_what_the_pinned_adapter_was_taught_is_never_a_scene_or_a_check(root):
+    for start in of_task("scenes", 40)[20:]:
+        write_episode(root / "operator", start, plan(start, 0))
+    data = [{"path": "operator", "use": "training"}, {"path": "rollouts", "use": "training"}]
+    short = {"steps": 1, "sketch_steps": 1, "signals": ["action"]}
+    train.fn(change(root, data=[{"path": "scenes", "use": "scenes"}, *data], train=short))
+    run = Run(load(change(root, data=[{"path": "scenes"}, {"path": "operator"}, data[1]]), Config, adapter="pinned"))
+    pinned = find_adapter(run, False)
+    unaware, aware = ingest(run), ingest(run, pinned)
+    assert pinned.version == 2 and {each.digest for each in unaware.scenes} & pinned.lesson.episodes
+    assert (
+        len(aware.scenes) == 13 and not {each.digest for each in aware.scenes + aware.checks} & pinned.lesson.episodes
+    )
+
+
+def test_another_adapter_is_used_only_once_it_is_pinned(root):
+    before = read_json(root / "results/latest/summary.json")
+    train.fn(config := change(root, train={"steps": 1, "sketch_steps": 1, "signals": ["action"]}), pin=False)
+    save(root / "run/300", 0.99)
+    assert night(root)["adapter"] == before["adapter"]
+    train.fn(config)
+    summary = night(root)
+    assert summary["adapter_version"] == 2 and summary["basis"] != before["basis"]
+    assert summary["trust"]["verdict"] == "untrusted" and summary["promotion"]["champion"] == "act/200"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"adapter": "other"}, "has no adapter 'other', and this run starts no fine-tune"),
+        ({"clip": {"height": 32}}, "trained with clip.height at 64"),
+        ({"model": {"precision": "bf16"}}, "trained for another model"),
+        ({"mode": "closed_loop"}, "trained for `mode: replay`"),
+        ({"signal": "onehot", "train": {"signals": ["onehot"]}}, "trained without the signal onehot"),
+        ({"nightly": {"champion": "*00"}}, "fits both act/100 and act/200"),
+        ({"select": {"tasks": ["fold"]}}, "select.tasks names 'fold'"),
+    ],
+)
+def test_a_night_that_does_not_fit_its_adapter_stops_and_trains_nothing(root, settings, cause):
+    with pytest.raises(WorldEvalError, match=cause):
+        nightly.fn(change(root, **settings))
+    assert len(list(root.glob(".worldeval/store/adapters/*/*"))) == 1
+
+
+def test_a_webhook_that_fails_loses_no_decision_and_shows_no_address(root, webhook):
+    save(root / "run/<!channel>", 0)
+    webhook.status = 500
+    with pytest.raises(WorldEvalError, match="status 500") as raised:
+        night(root)
+    assert "s3cret" not in str(raised.value) and "&lt;!channel&gt;" in webhook.texts[0] and "<" not in webhook.texts[0]
+    assert read_json(root / ".worldeval/ledger.json")["champion"]["name"] == "<!channel>"
+
+
+def test_the_gate_draws_only_its_checkpoint_and_promotes_nothing(root, cli):
+    for name, misses, fault in (("300", 0, None), ("400", 0.59, None), ("500", 0, "nan"), ("600", 0.99, None)):
+        save(root / "run" / name, misses, fault)
+    done = cli("gate", root / "worldeval.yaml", "--json")
+    assert (done.returncode, [each["checkpoint"] for each in json.loads(done.stdout)["decisions"]]) == (3, ["act/600"])
+    assert read_json(root / "results/latest/summary.json")["work"]["generate"] == {"computed": 20, "cached": 20}
+    assert cli("gate", root / "worldeval.yaml", "300").returncode == 0
+    for name, decision in {"200": "promote", "400": "inconclusive", "500": "unsafe"}.items():
+        assert decisions(read_json(gate.fn(root / "worldeval.yaml", [name]) / "summary.json")) == {
+            f"act/{name}": decision
+        }
+    assert read_json(root / ".worldeval/ledger.json")["champion"]["name"] == "200"
+
+
+def test_a_part_is_ranked_with_the_same_videos(root):
+    summary = read_json(evaluate.fn(root / "worldeval.yaml", checkpoints=["200"], rollouts=12) / "summary.json")
+    assert [(each["checkpoint"], each["trials"]) for each in summary["scores"]] == [("200", 12)]
+    assert computed(summary) == {"score": 1}
+
+
+def test_pruning_frees_what_only_old_results_need_and_the_kept_run_computes_nothing(root, cli):
+    config = change(root, seed=1)
+    night(root)
+    (stray := next(root.glob(".worldeval/store/videos/*")) / ".half.mp4").write_bytes(b"0" * 9)
+    before = set(root.glob(".worldeval/store/*/*/*"))
+    shown = json.loads(cli("store", config, "--keep", 1, "--json").stdout)
+    assert set(root.glob(".worldeval/store/*/*/*")) == before and len(shown["unneeded_results"]) == 1
+    assert json.loads(cli("store", config, "--json").stdout)["kinds"]["videos"]["unneeded_bytes"] == 9
+    size = sum(each.stat().st_size for each in root.glob(".worldeval/store/videos/*/*"))
+    assert "videos" in cli("store", config, "--keep", 1, "--prune").stdout
+    left = sum(each.stat().st_size for each in root.glob(".worldeval/store/videos/*/*"))
+    assert size - left == shown["kinds"]["videos"]["unneeded_bytes"] > size / 3 and not stray.exists()
+    assert len(list(root.glob("results/*"))) == 2  # with `latest`
+    assert not computed(read_json(evaluate.fn(config, adapter="pinned") / "summary.json"))
+
+
+def test_runs_of_any_project_take_turns_on_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(gpus, "LOCKS", tmp_path / "locks")
+    entered = {name: threading.Event() for name in ("shared", "other")}
+
+    def use(name, cards):
+        monkeypatch.setattr(gpus, "identities", lambda: cards)
+        with gpus.exclusive():
+            entered[name].set()
+
+    monkeypatch.setattr(gpus, "identities", lambda: ["a", "b"])
+    with gpus.exclusive():
+        use("other", ["c"])
+        threading.Thread(target=use, args=("shared", ["c", "b"])).start()
+        assert entered["other"].is_set() and not entered["shared"].wait(1)
+    assert entered["shared"].wait(30)
