@@ -135,7 +135,7 @@ def test_new_data_starts_no_fine_tune_and_a_new_scene_alone_is_drawn(root):
 
 
 def test_what_the_pinned_adapter_was_taught_is_never_a_scene_or_a_check(root):
-    for start in of_task("scenes", 40)[20:]:
+    for start in of_task("operator", 40):
         write_episode(root / "operator", start, plan(start, 0))
     data = [{"path": "operator", "use": "training"}, {"path": "rollouts", "use": "training"}]
     short = {"steps": 1, "sketch_steps": 1, "signals": ["action"]}
@@ -145,7 +145,7 @@ def test_what_the_pinned_adapter_was_taught_is_never_a_scene_or_a_check(root):
     unaware, aware = ingest(run), ingest(run, pinned)
     assert pinned.version == 2 and {each.digest for each in unaware.scenes} & pinned.lesson.episodes
     assert (
-        len(aware.scenes) == 13 and not {each.digest for each in aware.scenes + aware.checks} & pinned.lesson.episodes
+        len(aware.scenes) == 20 and not {each.digest for each in aware.scenes + aware.checks} & pinned.lesson.episodes
     )
 
 

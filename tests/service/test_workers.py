@@ -2,16 +2,17 @@
 
 import csv
 import os
+import secrets
 import shutil
-import signal
-import subprocess
-from contextlib import ExitStack
+import sys
+from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import psutil
 import pytest
 import trusted
-from servers import BIN, free_port, started, until
+from servers import started, until
 from trusted import change, save
 
 from worldeval.flows.evaluate import evaluate
@@ -50,28 +51,21 @@ def root(alone):
 @pytest.fixture(scope="module")
 def cluster():
     """A head that does no work, and two nodes that each claim a GPU."""
-    with ExitStack() as stack:
-        folder, port = stack.enter_context(TemporaryDirectory()), free_port()
+    with TemporaryDirectory() as folder:
         # Ray asks the clouds' metadata services where it runs, even with its reports off, unless this file exists.
-        with open(f"{folder}/ray_bootstrap_config.yaml", "w") as file:  # noqa: PTH123
-            file.write("{}")
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-        env, address = loopback | {"HOME": folder, "RAY_TMPDIR": folder}, f"127.0.0.1:{port}"
-        common = "start --block --node-ip-address 127.0.0.1 --object-store-memory 100000000 --min-worker-port 0"
-        common += " --max-worker-port 0 --dashboard-agent-listen-port 0 --disable-usage-stats"
+        token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
+        with patch.dict(os.environ, env := loopback | token | {"HOME": folder, "RAY_TMPDIR": folder}):
+            assert "ray" not in sys.modules  # which reads those when it is imported
+            from ray.cluster_utils import Cluster
 
-        def node(options):
-            return stack.enter_context(started("ray", *f"{common} {options}".split(), env=env))
-
-        def status():
-            command = [BIN / "ray", "status", "--address", address]
-            return subprocess.run(command, env=os.environ | env, capture_output=True, text=True).stdout
-
-        head = node(f"--head --port {port} --num-cpus 0 --num-gpus 0 --include-dashboard false")
-        until(lambda: "Active" in status())
-        nodes = [node(f"--address {address} --num-cpus 1 --num-gpus 1") for _ in range(2)]
-        until(lambda: "/2.0 GPU" in status())
-        yield address, env, head, nodes
+            small = {"object_store_memory": 100_000_000, "include_dashboard": False, "dashboard_agent_listen_port": 0}
+            own = Cluster(initialize_head=True, head_node_args=small | {"num_cpus": 0, "num_gpus": 0})
+            try:
+                yield own, [own.add_node(num_cpus=1, num_gpus=1, **small) for _ in range(2)], env
+            finally:
+                own.shutdown()
 
 
 def test_two_local_workers(alone, root):
@@ -81,21 +75,21 @@ def test_two_local_workers(alone, root):
 
 @pytest.mark.parametrize("killed", [False, True])
 def test_two_ray_workers_even_when_one_is_killed(alone, root, cluster, killed):
-    address, env, head, nodes = cluster
-    config = change(root, generate={"ray": address, "batch_size": 1})
+    ray, nodes, env = cluster
+    config = change(root, generate={"ray": ray.address, "batch_size": 1})
 
     def drawing(node):
-        return any("draw-shard" in " ".join(each.cmdline()) for each in psutil.Process(node.pid).children(True))
+        raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
+        return any("draw-shard" in " ".join(each.cmdline()) for each in raylet.children() if each.status() != "zombie")
 
     with started("worldeval", "run", config, env=env) as run:
         until(lambda: videos(root) > 10 or run.poll() is not None)
         assert all(map(drawing, nodes))
-        processes = [each for node in (head, *nodes) for each in psutil.Process(node.pid).children(True)]
-        listening = {each.laddr.ip for own in processes for each in own.net_connections() if each.status == "LISTEN"}
+        ours = {each.pid for each in psutil.Process().children(True)}
+        listening = {each.laddr.ip for each in psutil.net_connections() if each.pid in ours and each.status == "LISTEN"}
         assert {each.removeprefix("::ffff:") for each in listening} == {"127.0.0.1"}
         if killed:
-            for each in psutil.Process(nodes[0].pid).children(True):
-                each.send_signal(signal.SIGKILL)
+            ray.remove_node(nodes[0], allow_graceful=False)
             assert videos(root) < 60  # of 120
         assert run.wait(400) == 0
     assert verdicts(root) == alone[1]
