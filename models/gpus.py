@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from worldeval.store import turn
+from worldeval.locks import turn
 
 LOCKS = Path("/tmp/worldeval-gpus")  # not under TMPDIR, which differs between users and jobs
 

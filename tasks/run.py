@@ -8,7 +8,8 @@ from pathlib import Path
 
 from worldeval.config import Config, load
 from worldeval.models.weights import locate
-from worldeval.store import Store, turn
+from worldeval.locks import turn
+from worldeval.store import Store
 
 
 class Run:

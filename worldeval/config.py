@@ -116,6 +116,7 @@ class PolicyConfig(Section):
 class ModelConfig(Section):
     weights: str  # wan-mini, a folder or a Hugging Face repository
     precision: Literal["bf16", "fp32"] = "bf16"
+    compile: bool | None = None  # the transformer's blocks; null: on a GPU
 
 
 class ClipConfig(Section):
@@ -172,12 +173,17 @@ class GenerateConfig(Section):
     shift: Positive = 5
     guidance: Annotated[float, Field(ge=1)] = 5
     negative_prompt: str = ""
-    batch_size: Count = 1
+    lora: Located | None = None  # a step-distilling LoRA's file
+    fp8: bool = False
+    # Use the cheapest setting that agrees with the full sampler, which has these steps and guidance, and no lora or fp8.
+    calibrate: bool = True
+    batch_size: Count | None = None  # null: as many as fill a GPU
     workers: Count | None = None  # null: one a GPU
     ray: str | None = None  # the address of a Ray cluster; null: this machine
 
     def identity(self) -> dict[str, Any]:
-        return self._without("batch_size", "workers", "ray")
+        """The content of `lora` counts too."""
+        return self._without("lora", "calibrate", "batch_size", "workers", "ray", *["fp8"] * (not self.fp8))
 
 
 class Criteria(Section):
@@ -231,11 +237,13 @@ class SelectConfig(Section):
     checkpoints: tuple[str, ...] = ()  # names, `<policy>/<name>`, or patterns with *
     tasks: tuple[str, ...] = ()
     rollouts: Count | None = None  # of each task
+    stopped: dict[str, Count] = {}  # fewer than that, by `<policy>/<checkpoint>`
 
 
 class NightlyConfig(Section):
     champion: str | None = None  # the checkpoint to beat, until another is promoted
     margin: Annotated[float, Field(gt=0, lt=1)] = 0.05  # a gain in success rate that is too small to matter
+    stop_early: bool = True  # draw no more of a checkpoint once its decision is certain
 
 
 class Footage(Section):

@@ -13,11 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 from safetensors.numpy import load_file, save_file
-
-from worldeval.progress import say
 
 Arrays = dict[str, np.ndarray]
 MANIFEST = "store.txt"  # in a folder of results: the entries that its run used
@@ -45,21 +42,6 @@ def atomic(path: Path) -> Iterator[Path]:
             shutil.rmtree(scratch)
         else:
             scratch.unlink(missing_ok=True)
-
-
-@contextmanager
-def turn(path: Path, waiting: str) -> Iterator[None]:
-    """Hold a lock that the system frees if this process dies, and that any user may take."""
-    lock = FileLock(path, mode=0o666)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        say(waiting)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
