@@ -6,7 +6,7 @@ from prefect import flow
 
 from worldeval.flows import parameters as ask
 from worldeval.flows.evaluate import assess
-from worldeval.tasks.decide import decide_gate
+from worldeval.tasks.decide import decide
 from worldeval.tasks.night import look
 from worldeval.tasks.publish import publish
 from worldeval.tasks.run import open_run
@@ -17,6 +17,6 @@ def gate(config: ask.ConfigFile, checkpoints: ask.Checkpoints = ()) -> Path:
     """Compare checkpoints with the champion: those named, or else the newest of each policy."""
     with open_run(config) as run:
         night = look(run, list(checkpoints))
-        findings = assess(run)
+        findings = assess(run, night=night)
         assert findings
-        return publish(run, findings, decide_gate(run, night, findings)).folder
+        return publish(run, findings, decide(run, night, findings)).folder

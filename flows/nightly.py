@@ -21,7 +21,7 @@ def nightly(config: ask.ConfigFile) -> Path | None:
         from worldeval.tasks.decide import decide, remember
         from worldeval.tasks.publish import publish
 
-        findings = assess(run)
+        findings = assess(run, night=night)
         assert findings
         promotion = decide(run, night, findings)
         published = publish(run, findings, promotion)

@@ -1,66 +1,23 @@
-"""Check: videos whose right verdicts are known, drawn and judged as the ranking's are. They need no checkpoint."""
+"""Check: the self-checks' videos, drawn and judged as the ranking's are."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from worldeval import video
-from worldeval.datasets import holdout, unlike
 from worldeval.judges import Judge
 from worldeval.progress import counted
 from worldeval.records import Episode, Verdict
 from worldeval.stats.checks import Checks, Probe
-from worldeval.stats.thresholds import Control
-from worldeval.store import key, write_arrays
-from worldeval.tasks.answers import actions_in
+from worldeval.store import key
+from worldeval.tasks import controls
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.run import Run
-from worldeval.tasks.signals import Signals, projection
+from worldeval.tasks.signals import Signals
 from worldeval.tasks.stage import stage
-from worldeval.tasks.studio import Script, Studio
+from worldeval.tasks.studio import Studio
 from worldeval.tasks.verify import asked, verdicts_of
 
 VERSION = 1
-
-
-def _own(data: Data, signals: Signals, told: str | None) -> list[Script]:
-    """The held-out recordings that have this signal, each with its own."""
-    files = ((each, signals.held_out[each.digest].get(told or "action")) for each in data.held_out)
-    return [Script.replaying(data, each, told, file) for each, file in files if file]
-
-
-def _firsts(data: Data, episodes: list[Episode]) -> np.ndarray:
-    return np.array([data.cutter.pixels(each, np.array([0]))[0] for each in episodes])
-
-
-def _unseen(data: Data, own: list[Script]) -> Iterator[str]:
-    """Successes alone cannot show that a room does not make the model draw success."""
-    for task in data.tasks:
-        scenes = holdout.some([each for each in data.scenes if each.task == task], len(data.tasks))
-        known = [each.scene for each in own if each.scene.task == task and not each.scene.success]
-        if len(known) > 1 and unlike.are_foreign(_firsts(data, scenes), _firsts(data, known)):
-            yield task
-
-
-def _shuffled(data: Data, signals: Signals, good: list[Script]) -> list[Script]:
-    """From the successes of one task."""
-    if not good:
-        return []
-    actions = [actions_in([signals.held_out[each.scene.digest]["action"]]) for each in good]
-    pairs = unlike.pairs(_firsts(data, [each.scene for each in good]), actions)
-    return [good[donor]._replace(scene=good[scene].scene) for scene, donor in pairs]
-
-
-def _frozen(run: Run, data: Data, signals: Signals, told: str | None) -> Iterator[Script]:
-    span = np.subtract(signals.meaning.high, signals.meaning.low)
-    for scene in holdout.some(data.scenes, len(data.tasks)):
-        first = (data.recordings[0] if scene.is_photograph else scene).recording.actions()[0]
-        still = data.bodies[scene.fps].holding(scene.recording.states()[0], first * (not data.actions.relative), span)
-        shape = data.cutter.count(data.horizons.get(scene.task, scene.seconds)), data.cutter.frames, 1
-        if run.store.needs("check", path := run.store.path("signals", key(VERSION, still.tolist(), shape))):
-            write_arrays(path, {"action": np.tile(still.astype(np.float32), shape)})
-        yield Script(scene, told, path, shape[0])
 
 
 def _recordings(run: Run, data: Data) -> Iterator[tuple[Episode, Path]]:
@@ -75,32 +32,31 @@ def _recordings(run: Run, data: Data) -> Iterator[tuple[Episode, Path]]:
     return zip(episodes, paths, strict=True)
 
 
+def of_judge(run: Run, data: Data, judge: Judge) -> list[Probe]:
+    recordings = list(_recordings(run, data))
+    verdicts = zip(recordings, asked(run, judge, recordings), strict=True)
+    return [Probe("judge", None, *each, verdict) for each, verdict in verdicts]
+
+
+def of_world_model(
+    run: Run, data: Data, studio: Studio, judge: Judge, scripts: controls.Scripts, how: str = ""
+) -> list[Probe]:
+    drawn = [
+        (control, script, path)
+        for control, some in scripts.items()
+        for script, path in zip(some, studio.play(some, f"the {control} check{how}"), strict=True)
+    ]
+    studio.finish()
+    verdicts = zip(drawn, verdicts_of(run, data, judge, [(each.scene, path) for _, each, path in drawn]), strict=True)
+    return [Probe(control, each.projection, each.scene, path, verdict) for (control, each, path), verdict in verdicts]
+
+
 @stage
 def check(run: Run, data: Data, signals: Signals, studio: Studio, judge: Judge, verdicts: list[Verdict]) -> Checks:
     """`verdicts` are the ranking's. Where the judge gave none, nothing is drawn."""
-    projections = sorted({projection(run.config.signal, each.policy) for each in signals.scenes}, key=str)
-    checks = Checks([], projections, data.scenes)
     if {each.outcome for each in verdicts if not each.decayed} == {"unscored"} or run.config.judge.name == "none":
-        return checks
+        return Checks([], controls.projections(run, signals), data.scenes)
     with run.store.charging("check"):
-        own = [each for told in projections for each in _own(data, signals, told)]
-        checks.unseen.extend(_unseen(data, own))
-        scripts: dict[Control, list[Script]] = {"replay": own, "shuffled": []}
-        for task in data.tasks:
-            good = [each for each in own if each.scene.success and each.scene.task == task]
-            groups = ([each for each in good if each.projection == told] for told in projections)
-            scripts["shuffled"] += (paired := [each for some in groups for each in _shuffled(data, signals, some)])
-            if len(good) >= holdout.LEAST_CHECKS and len(paired) < len(good) / 2:
-                checks.fixed.append(task)
-        if not checks.inapplicable("frozen"):
-            scripts["frozen"] = list(_frozen(run, data, signals, projections[0]))
-        recordings = list(_recordings(run, data))
-        for each, verdict in zip(recordings, asked(run, judge, recordings), strict=True):
-            checks.probes.append(Probe("judge", None, *each, verdict))
-        drawn = {control: studio.play(some, f"the {control} check") for control, some in scripts.items()}
-        studio.finish()
-        for control, some in scripts.items():
-            videos = list(zip((each.scene for each in some), drawn[control], strict=True))
-            for script, each, verdict in zip(some, videos, verdicts_of(run, data, judge, videos), strict=True):
-                checks.probes.append(Probe(control, script.projection, *each, verdict))
-    return checks
+        plan = controls.plan(run, data, signals)
+        probes = of_judge(run, data, judge) + of_world_model(run, data, studio, judge, plan.scripts)
+    return Checks(probes, plan.projections, data.scenes, plan.fixed, plan.unseen)

@@ -18,8 +18,10 @@ from worldeval.config import GenerateConfig
 from worldeval.errors import WorldEvalError
 from worldeval.models import gpus
 from worldeval.progress import counted
+from worldeval.records import Episode
 from worldeval.tasks import shard
-from worldeval.tasks.batch import Batch, Rig
+from worldeval.tasks.batch import Batch
+from worldeval.tasks.rig import Rig
 from worldeval.tasks.stage import named
 
 AGAIN = "Run again to go on from the videos that are finished."
@@ -88,7 +90,7 @@ def _on_ray(settings: GenerateConfig, split: Split) -> Iterator[list[Worker]]:
         raise WorldEvalError(f"The Ray cluster at {settings.ray} failed: {error}\n{AGAIN}") from error
 
 
-def draw(rig: Rig, batches: list[Batch]) -> list[shard.Done]:
+def draw(rig: Rig, batches: list[Batch], on_drawn: Callable[[Episode, Path], None]) -> list[shard.Done]:
     def split(count: int) -> list[bytes]:
         return [pickle.dumps((rig, batches[first::count])) for first in range(min(count, len(batches)))]
 
@@ -98,6 +100,8 @@ def draw(rig: Rig, batches: list[Batch]) -> list[shard.Done]:
         for batch in counted(batches, len(batches), f"Generating videos on {len(workers)} workers, in batches"):
             while not batch.is_drawn and any(each.is_busy() for each in workers):
                 time.sleep(0.2)
+            for take in batch.takes if batch.is_drawn else ():
+                on_drawn(take.scene, take.video)
         results = [pickle.loads(each.result()) for each in workers]
     if error := next((each for each in results if isinstance(each, Exception)), None):
         raise error

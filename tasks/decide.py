@@ -11,30 +11,15 @@ from worldeval.tasks.stage import stage
 RETRIES = 2  # nights on which an incomplete run is tried again, though nothing is new
 
 
-def _decide(run: Run, night: Night, findings: Findings, candidates: list[str]) -> Promotion:
-    found, refused = findings.evaluation, {each.name: each.reason for each in findings.refused}
-    evidence = Contest(found.trials), found.trust, found.flags, refused
-    return promotion.decide(candidates, night.champion, *evidence, run.config.nightly.margin)
-
-
-def _settled(night: Night, findings: Findings) -> set[str]:
-    return night.ledger.settled if night.ledger.basis == findings.basis else set()
-
-
 @stage
 def decide(run: Run, night: Night, findings: Findings) -> Promotion:
-    """A decision stands until the scores' basis changes."""
-    settled = _settled(night, findings)
-    fresh = [each.label for name, each in night.candidates.items() if name not in settled]
-    return _decide(run, night, findings, [each for each in fresh if each != night.champion])
-
-
-@stage
-def decide_gate(run: Run, night: Night, findings: Findings) -> Promotion:
-    gated = [each.label for each in night.candidates.values()]
-    made = _decide(run, night, findings, gated if night.champion else [each.label for each in findings.data.selected])
-    own = [each for each in made.decisions if each.checkpoint in gated]
-    return Promotion(night.champion, made.champion if made.champion in gated else night.champion, own)
+    found, refused = findings.evaluation, {each.name: each.reason for each in findings.refused}
+    contest = Contest(findings.data.chosen, ((each.rollout, each.verdict) for each in found.trials))
+    contenders, margin = night.contenders(findings.data.selected, findings.basis), run.config.nightly.margin
+    made = promotion.decide(contenders, night.champion, contest, found.trust, found.flags, refused, margin)
+    asked = {each.label for each in night.candidates.values()}
+    own = [each for each in made.decisions if each.checkpoint in asked]
+    return Promotion(night.champion, made.champion if made.champion in asked else night.champion, own)
 
 
 @stage
@@ -51,7 +36,8 @@ def remember(run: Run, night: Night, findings: Findings, made: Promotion) -> Non
     incomplete = open_ and (wanting or lost) and run.config.judge.name != "none"
     ledger.retries = (ledger.retries - 1 if night.is_like_the_last else RETRIES) if incomplete else 0
     decided = {name for name, each in night.candidates.items() if each.label not in open_}
-    ledger.settled, ledger.basis = _settled(night, findings) | decided, findings.basis
+    ledger.settled, ledger.basis = night.settled(findings.basis) | decided, findings.basis
+    ledger.stopped = findings.data.stopped
     ledger.inputs, ledger.seen = night.inputs, set(night.candidates)
     ledger.folders = [each.folder for each in findings.data.versions]
     ledger.stamps = stamps(ledger.folders)

@@ -1,5 +1,6 @@
 """Score, continued: the Frechet distance between each checkpoint's videos and the scenes' recordings."""
 
+from collections import defaultdict
 from functools import cache
 
 import numpy as np
@@ -22,14 +23,17 @@ def _spaced(frames: np.ndarray) -> np.ndarray:
     return frames[video.evenly(len(frames), FRECHET_FRAMES + 1)[1:]]
 
 
-def distances(run: Run, data: Data, cells: dict[Cell, list[Rollout]]) -> tuple[str | None, dict[Cell, float]]:
+def distances(run: Run, data: Data, rollouts: list[Rollout]) -> tuple[str | None, dict[Cell, float]]:
     """The name of the Frechet distance, and its value between each cell's videos and its scenes' recordings."""
     settings, cutter = run.config.score, data.cutter
     if not settings.features:
         return None, {}
-    scenes = {
-        task: [each for each in data.chosen if each.task == task and not each.is_photograph] for task in data.tasks
-    }
+    # It depends on the sample's size, so only the scenes that every checkpoint met count.
+    shared = min(map(data.scenes_of, {each.checkpoint for each in rollouts}), key=len)
+    scenes = {task: [each for each in shared if each.task == task and not each.is_photograph] for task in data.tasks}
+    cells, names = defaultdict[Cell, list[Rollout]](list), {each.name for each in shared}
+    for rollout in (each for each in rollouts if each.scene.name in names):
+        cells[rollout.checkpoint, rollout.scene.task].append(rollout)
     network = key(VERSION, settings.features, plugins.code(settings.features, run.config.root))
     paths = {
         cell: run.store.path("distances", key(network, [each.video.stem for each in own]), ".json")

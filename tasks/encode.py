@@ -16,7 +16,7 @@ from worldeval.records import Episode
 from worldeval.store import key, seed_from
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.run import Run
-from worldeval.tasks.stage import batches, stage
+from worldeval.tasks.stage import stage
 
 VERSION = 2
 BATCH_PIXELS = 2_000_000  # small clips are encoded many at a time, and large ones alone
@@ -49,7 +49,8 @@ def _pictures(run: Run, data: Data, wanted: dict[Path, tuple[Episode, np.ndarray
     cutter, vae = data.cutter, wan.load_vae(run.weights)
     encode_starts = StartEncoder(run.weights, run.config.model.precision, vae)
     size = max(1, BATCH_PIXELS // (cutter.frames * cutter.height * cutter.width * len(cutter.cameras)))
-    for paths in counted(all_paths := batches(missing, size), len(all_paths), f"{doing}, in batches"):
+    batches = [missing[first : first + size] for first in range(0, len(missing), size)]
+    for paths in counted(batches, len(batches), f"{doing}, in batches"):
         clips = np.stack([cutter.pixels(*wanted[path]) for path in paths])
         firsts = clips[:, 0].copy()
         with gpus.timed(run.spent["encode"]):

@@ -9,16 +9,16 @@ from worldeval.models.inputs import read_batch
 from worldeval.models.sampler import Sampler
 from worldeval.store import seed_from
 
-Sink = Callable[[np.ndarray], None]
+Sink = Callable[[np.ndarray], None]  # takes (B, frames, H, W, 3)
 
 
 class Film:
-    """Each clip starts from the last frame of the one before. Frames go to their sinks and are not kept."""
+    """Each clip starts from the last frame of the one before. Frames go to the sink and are not kept."""
 
     def __init__(
-        self, sample: Sampler, starts: list[list[Path]], seeds: list[int], projection: str | None, sinks: list[Sink]
+        self, sample: Sampler, starts: list[list[Path]], seeds: list[int], projection: str | None, sink: Sink
     ) -> None:
-        self._sample, self._seeds, self._projection, self._sinks = sample, seeds, projection, sinks
+        self._sample, self._seeds, self._projection, self._sink = sample, seeds, projection, sink
         self._scene = read_batch(starts)
         self._length = 4 * (self._scene["start"].shape[2] - 1)
         self._last: np.ndarray | None = None  # frame
@@ -38,7 +38,6 @@ class Film:
         padded = np.pad(led, ((0, 0), (0, self._length - kept), (0, 0)), "edge")
         told = [(self._projection, row) if self._projection else None for row in padded]
         clips = self._sample(self._scene, told, self._seeds)[:, : kept + 1]
-        for sink, clip in zip(self._sinks, clips, strict=True):
-            sink(clip[begun:])
+        self._sink(clips[:, begun:])
         self._last, self._before = clips[:, -1].copy(), signal[:, -1:]
         return clips[:, 1:]

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from worldeval.errors import CheckpointError
+from worldeval.judges import Judge
 from worldeval.models import signals as normalising
 from worldeval.policies.client import Client, connect
-from worldeval.records import Rollout
+from worldeval.records import Checkpoint, Rollout
 from worldeval.store import read_arrays
 from worldeval.tasks.answers import vet
 from worldeval.tasks.ingest import Data
@@ -13,6 +14,7 @@ from worldeval.tasks.run import Run
 from worldeval.tasks.signals import LATENT_CURES, Signals, projection
 from worldeval.tasks.stage import stage
 from worldeval.tasks.studio import Script, Studio
+from worldeval.tasks.verify import judging_meanwhile
 
 
 def _require_familiar(normaliser: normalising.Normaliser, files: list[Path], with_actions: bool) -> None:
@@ -23,13 +25,12 @@ def _require_familiar(normaliser: normalising.Normaliser, files: list[Path], wit
         raise CheckpointError(f"the adapter was not trained for its latents: {sign}. {LATENT_CURES}")
 
 
-@stage
-def generate(run: Run, data: Data, signals: Signals, studio: Studio) -> list[Rollout]:
+def _order(run: Run, data: Data, signals: Signals, studio: Studio) -> dict[Checkpoint, list[Path]]:
     videos, normalisers = {}, normalising.load(studio.adapter)
     for policy in run.config.policies:
         told = projection(run.config.signal, policy.name)
         with connect(policy, run.config) as client:
-            for checkpoint in [each for each in signals.scenes if each.policy == policy.name]:
+            for checkpoint in [each for each in data.selected if each in signals.scenes and each.policy == policy.name]:
                 with signals.refusing(run, checkpoint):
                     files = signals.scenes[checkpoint] or vet(run, data, client, checkpoint, signals.meaning)
                     signals.scenes[checkpoint] = files
@@ -39,10 +40,20 @@ def generate(run: Run, data: Data, signals: Signals, studio: Studio) -> list[Rol
                         videos[checkpoint] = studio.closed_loop(policy, checkpoint, client)
                     else:
                         answers = {each.name: file for each, file in zip(data.scenes, files, strict=True)}
-                        scripts = [Script.replaying(data, each, told, answers[each.name]) for each in data.chosen]
+                        own = data.scenes_of(checkpoint)
+                        scripts = [Script.replaying(data, each, told, answers[each.name]) for each in own]
                         videos[checkpoint] = studio.play(scripts, checkpoint.label)
-    for checkpoint, error in studio.finish().items():
+    return videos
+
+
+@stage
+def generate(run: Run, data: Data, signals: Signals, studio: Studio, judge: Judge | None) -> list[Rollout]:
+    """A remote `judge` is given each video as soon as it is drawn."""
+    with judging_meanwhile(run, data, judge, studio):
+        videos, failed = _order(run, data, signals, studio), studio.finish()
+    for checkpoint, error in failed.items():
         with signals.refusing(run, checkpoint):
             raise error
     signals.require_some()
-    return [Rollout(each, *take) for each in signals.scenes for take in zip(data.chosen, videos[each], strict=True)]
+    drawn = ((each, own) for each, own in videos.items() if each not in failed)
+    return [Rollout(each, *take) for each, own in drawn for take in zip(data.scenes_of(each), own, strict=True)]

@@ -43,6 +43,15 @@ class Data:
     # What is ranked. The rest still train the adapter and test it.
     chosen: list[Episode] = field(default_factory=list)  # of the scenes
     selected: list[Checkpoint] = field(default_factory=list)
+    stopped: dict[str, int] = field(default_factory=dict)  # the most scenes of a task, by a checkpoint's label
+
+    def scenes_of(self, checkpoint: Checkpoint) -> list[Episode]:
+        count = self.stopped.get(checkpoint.label)
+        return [each for each in self.chosen if not count or self._places[each.name] < count]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return holdout.places(self.chosen)
 
     def sample(self, count: int | None = None) -> list[Episode]:
         """Of the training episodes. With a pinned adapter, of those it was taught, so new data changes no video."""
@@ -90,9 +99,8 @@ def _chosen(select: SelectConfig, scenes: list[Episode]) -> list[Episode]:
     tasks = {matched(scene.task): scene.task for scene in scenes}
     if unknown := [name for name in select.tasks if matched(name) not in tasks]:
         raise WorldEvalError(f"select.tasks names '{unknown[0]}', and the scenes' tasks are {list(tasks.values())}.")
-    own = ([each for each in scenes if each.task == tasks[matched(name)]] for name in select.tasks or tasks)
-    names = {each.name for some in own for each in holdout.first(some, select.rollouts or len(some))}
-    return [each for each in scenes if each.name in names]
+    wanted, places = {tasks[matched(name)] for name in select.tasks or tasks}, holdout.places(scenes)
+    return [each for each in scenes if each.task in wanted and places[each.name] < (select.rollouts or len(scenes))]
 
 
 def divide(config: Config, by_use: ByUse, policies: list[Facts], lesson: Lesson | None = None) -> Data:
@@ -213,4 +221,5 @@ def ingest(run: Run, pinned: Adapter | None = None) -> Data:
         checkpoints=found,
         unfinished=unfinished,
         selected=selected,
+        stopped=run.config.select.stopped,
     )

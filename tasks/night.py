@@ -23,6 +23,18 @@ class Night:
     champion: str | None
     candidates: dict[str, Checkpoint]  # by identity
     inputs: str  # a hash of all else that the results depend on
+    is_gate: bool
+
+    def settled(self, basis: str) -> set[str]:
+        """A night's decision stands until the scores' basis changes."""
+        return self.ledger.settled if self.ledger.basis == basis else set()
+
+    def contenders(self, selected: list[Checkpoint], basis: str) -> list[str]:
+        """Those to decide on. Where there is no champion, a gate's checkpoint has to be the best of all."""
+        if self.is_gate:
+            return [each.label for each in (self.candidates.values() if self.champion else selected)]
+        fresh = (each.label for name, each in self.candidates.items() if name not in self.settled(basis))
+        return [each for each in fresh if each != self.champion]
 
     @property
     def is_like_the_last(self) -> bool:
@@ -75,12 +87,16 @@ def look(run: Run, gated: list[str] | None = None) -> Night:
         chosen = list({each.policy: each for each in chosen}.values())
     if ledger.champion:
         config, champion = ledger.champion.among(config, found)
-    if champion or gated is None:  # or else the gate's checkpoint has to be the best of all
+    if champion or gated is None:
         ranked = tuple(dict.fromkeys(filter(None, [*(each.label for each in chosen), champion])))
         config = config.model_copy(update={"select": config.select.model_copy(update={"checkpoints": ranked})})
     run.config, policies = config, {each.name: each.identity() for each in config.policies}
     night = Night(
-        ledger, champion, {key(each.label, each.digest, policies[each.policy]): each for each in chosen}, inputs
+        ledger,
+        champion,
+        {key(each.label, each.digest, policies[each.policy]): each for each in chosen},
+        inputs,
+        gated is not None,
     )
     say(
         f"{len(night.candidates.keys() - ledger.seen)} checkpoints are new. The champion is {champion or 'not chosen'}."

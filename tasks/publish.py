@@ -36,11 +36,12 @@ class Findings:
     adapter: Adapter
     evaluation: Evaluation
     basis: str
+    calibration: dict[str, Any] | None = None
 
 
-def basis(run: Run, studio: Studio, judge: Judge, evaluation: Evaluation) -> str:
+def basis(run: Run, studio: Studio, judge: Judge) -> str:
     """A hash of all that a score depends on, but for its checkpoint. Scores on two bases cannot be compared."""
-    return key(studio.identity, verify.identity(run, judge), run.config.judge.tasks, judges(evaluation.trials))[:12]
+    return key(studio.identity, verify.identity(run, judge), run.config.judge.tasks)
 
 
 def _cost(run: Run, on: Iterable[object]) -> dict[str, float]:
@@ -55,13 +56,15 @@ def _summary(run: Run, name: str, findings: Findings, promotion: Promotion | Non
         "format_version": 1,
         "project": run.config.title,
         "run": name,
-        "basis": findings.basis,
+        "basis": key(findings.basis, judges(evaluation.trials))[:12],
         "code_version": lineage.code()["code_version"],
         "signal": run.config.signal,
         "mode": data.mode,
         "horizon_seconds": data.horizons or None,
         "cameras": data.cutter.cameras,
         "model": run.config.model.weights,
+        "sampler": run.config.generate.model_dump(mode="json", include={"steps", "guidance", "lora", "fp8"}),
+        "calibration": findings.calibration,
         "adapter": findings.adapter.folder.name,
         "adapter_version": findings.adapter.version,
         "checkpoints": [{"checkpoint": each.label, "digest": each.digest, "step": each.step} for each in data.selected],
@@ -98,6 +101,7 @@ def _repeatable(run: Run, findings: Findings) -> dict[str, Any]:
     """Settings that give the same results from any folder, or else say what has changed since."""
     data, settings = findings.data, lineage.settings(run.config)
     settings["select"]["checkpoints"] = [each.label for each in data.selected]
+    settings["select"]["stopped"] = data.stopped
     stored = [each for each in data.selected if each.path.is_absolute()]  # a served policy has no files
     fixed = {"adapter": str(findings.adapter.version), "mode": data.mode}
     return settings | fixed | {"require": hashes(data.versions, stored)}

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from worldeval.config import Config, load
-from worldeval.models.weights import locate
 from worldeval.locks import turn
+from worldeval.models.weights import locate
 from worldeval.store import Store
 
 

@@ -30,7 +30,7 @@ class Safety:
     reacting: list[str]  # in replay, the policies that would react to their own errors, and are not shown them
 
 
-def _of_answers(run: Run, data: Data, signals: Signals) -> Safety:
+def of_answers(run: Run, data: Data, signals: Signals) -> Safety:
     some, episodes = data.sample(SAMPLE), shown(data)
     norms = Norms.of(
         [(each.recording.actions(), each.fps) for each in some],
@@ -39,7 +39,7 @@ def _of_answers(run: Run, data: Data, signals: Signals) -> Safety:
     )
     flags, reacting, best = list(signals.unsafe), set(), defaultdict[str, float](lambda: np.inf)
     files = signals.scenes | signals.earlier
-    for checkpoint in (each for each in data.checkpoints if each in files):
+    for checkpoint in (each for each in data.checkpoints if files.get(each)):
         answers = list(map(read_arrays, files[checkpoint]))
         if checkpoint in signals.scenes:
             signs = norms.signs(answers, best[checkpoint.policy], run.config.signal == "policy2vec")
@@ -70,7 +70,7 @@ def detect(run: Run, data: Data, signals: Signals, judged: list[tuple[Rollout, V
         sound, changes = looks(run, data, videos)
         return decay.is_frozen(changes, sound).tolist() if videos else []
 
-    safety, redrawn = _of_answers(run, data, signals), frozen([each.video for each in checks.of("replay")])
+    safety, redrawn = of_answers(run, data, signals), frozen([each.video for each in checks.of("replay")])
     # In closed loop a policy may stall though it follows recordings. Then the model still moves what it is told to.
     stalls = data.mode == "closed_loop" and sum(redrawn) < FROZEN * len(redrawn)
     # Where recorded actions collapse the video too, no policy is to blame for it.

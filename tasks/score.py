@@ -88,7 +88,7 @@ def score(
             Trial(rollout, verdict, real.cells[cell].outcome(rollout.scene.name) if cell in real.cells else None)
         )
         cells[cell].append(trials[-1])
-    distance, frechet = distances(run, data, {cell: [each.rollout for each in own] for cell, own in cells.items()})
+    distance, frechet = distances(run, data, [rollout for rollout, _ in judged])
     scores = [
         _score(cell, [each.verdict for each in own], real, lesson, frechet.get(cell)) for cell, own in cells.items()
     ]
@@ -97,12 +97,14 @@ def score(
         for each in scores
         if each.real_success_rate is not None and each.success_rate is not None
     )
+    # Rollouts that were stopped early let a rate stray by chance, as few real trials do.
+    counts = [min(each.counted or np.inf, data.stopped.get(cell[0].label, np.inf)) for cell, each in real.cells.items()]
     faults = [
         *trust.of_checks(checks),
         *trust.of_training([name for name in checks.projections if name and not lesson.projections[name]]),
         *trust.of_judges(judges(trials)),
         *trust.of_scores(scores, safety.flags),
-        *trust.of_real_results(comparison, median([each.counted or np.inf for each in real.cells.values()] or [1])),
+        *trust.of_real_results(comparison, median(counts or [1])),
     ]
     belief, standings = trust.assess(faults, list(trust.gaps(checks, safety.reacting, data.horizons))), ranking(scores)
     outcomes = _outcomes(data, labels := [each.label for each in standings], judged, real)

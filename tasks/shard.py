@@ -11,7 +11,8 @@ from worldeval.errors import CheckpointError, WorldEvalError
 from worldeval.models.gpus import Cost
 from worldeval.policies.client import Client, connect
 from worldeval.records import Checkpoint
-from worldeval.tasks.batch import Batch, Loop, Rig
+from worldeval.tasks.batch import Batch
+from worldeval.tasks.rig import Rig
 
 Done = tuple[dict[Path, Cost], dict[Checkpoint, WorldEvalError]]  # and the checkpoints that failed
 
@@ -19,14 +20,13 @@ Done = tuple[dict[Path, Cost], dict[Checkpoint, WorldEvalError]]  # and the chec
 def _draw(rig: Rig, batches: list[Batch]) -> Done:
     spent: dict[Path, Cost] = {}
     failed: dict[Checkpoint, WorldEvalError] = {}
-    for policy, own in groupby(batches, lambda each: each.driver.policy if isinstance(each.driver, Loop) else None):
+    missing = [each for each in batches if not each.is_drawn]  # a shard is tried again when its worker is lost
+    for policy, its in groupby(missing, lambda each: each.loop.policy if each.loop else None):
         with connect(policy, rig.config) if policy else nullcontext() as client:
-            for batch in own:
-                checkpoint = batch.driver.checkpoint if isinstance(batch.driver, Loop) else None
-                if batch.is_drawn or checkpoint in failed:  # a shard is tried again when its worker is lost
-                    continue
+            for checkpoint, own in groupby(its, lambda each: each.loop.checkpoint if each.loop else None):
                 try:
-                    spent |= rig.draw(batch, client if isinstance(client, Client) else None)
+                    for take, cost in rig.draw(list(own), client if isinstance(client, Client) else None):
+                        spent[take.video] = cost
                 except (CheckpointError, UnreadableError) as error:
                     assert checkpoint
                     failed[checkpoint] = error

@@ -1,7 +1,7 @@
 """What the stages share: each is a Prefect task, whose messages and progress show in the Prefect UI."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextvars import ContextVar
 from functools import lru_cache, wraps
 from typing import Any, ParamSpec, TypeVar
@@ -75,7 +75,3 @@ def tracked(kind: str, name: str, work: Callable[[], T]) -> T:
 def stage(function: Callable[P, T]) -> Callable[P, T]:
     name = function.__name__.replace("_", "-")
     return wraps(function)(lambda *given, **more: tracked(name, name, lambda: function(*given, **more)))
-
-
-def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]

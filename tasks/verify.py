@@ -1,14 +1,18 @@
 """Verify: a verdict on every video."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from worldeval import plugins, video
+from worldeval import plugins, progress, video
 from worldeval.config import Criteria
 from worldeval.errors import WorldEvalError
 from worldeval.judges import JUDGES, Brief, Judge, Question, decay
+from worldeval.judges.asking import Asking
 from worldeval.models.gpus import add
 from worldeval.progress import counted
 from worldeval.records import Episode, Rollout, Verdict
@@ -16,6 +20,7 @@ from worldeval.store import key, read_json, write_json
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
+from worldeval.tasks.studio import Studio
 
 VERSION = 1
 DECAY_SAMPLE = 100  # training episodes, which show how much a sound video changes
@@ -90,6 +95,31 @@ def verdicts_of(run: Run, data: Data, judge: Judge, videos: list[tuple[Episode, 
     signs = [decay.sign(each, most, data.cutter.cameras) for each in changes]
     judged = iter(asked(run, judge, [each for each, sign in zip(videos, signs, strict=True) if not sign]))
     return [Verdict("unscored", sign, "", decayed=True) if sign else next(judged) for sign in signs]
+
+
+@contextmanager
+def judging_meanwhile(run: Run, data: Data, judge: Judge | None, studio: Studio) -> Iterator[None]:
+    """Have a remote judge fill the store while the studio draws. A refusal stops the drawing too."""
+    if not isinstance(judge, Asking):
+        yield
+        return
+    looks(run, data, [])  # here, since recordings are not read from several threads
+    pool = ThreadPoolExecutor(run.config.judge.concurrency, initializer=progress.quiet.set, initargs=(True,))
+    pending: deque[Future[list[Verdict]]] = deque()
+
+    def ask(scene: Episode, path: Path) -> None:
+        pending.append(pool.submit(verdicts_of, run, data, judge, [(scene, path)]))
+        while pending and pending[0].done():
+            pending.popleft().result()
+
+    idle, studio.on_drawn = studio.on_drawn, ask
+    try:
+        yield
+        for each in counted(pending, len(pending), "Judging videos"):
+            each.result()
+    finally:
+        studio.on_drawn = idle
+        pool.shutdown(cancel_futures=True)
 
 
 @stage

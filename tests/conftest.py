@@ -65,6 +65,7 @@ def testbed(tmp_path_factory):
     config = project.build(root, 0, {"scenes": 3, "demonstrations": 4, "attempts": 8}, pool_episodes=2)
     short = {
         "train": {"steps": 60, "sketch_steps": 200},
+        "generate": {"steps": 1},
         "judge": {"steps": 20},
         "score": {"real_results": "real.csv", "features": "own:Colours"},
     }

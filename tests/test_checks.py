@@ -34,6 +34,7 @@ def root(testbed, tmp_path_factory):
         "data": [{"path": "scenes", "use": "scenes"}, {"path": "attempts", "use": "training"}],
         "policies": [{"name": "own", "checkpoints": "run", "loader": "worldeval.testbed.policies:Policy"}],
         "train": {"steps": 60, "sketch_steps": 30},
+        "generate": {"steps": 1},
         "score": {"features": None},
     }
     for judge in ("Yellow", "Yes", "Coin"):

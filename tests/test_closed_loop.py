@@ -64,6 +64,7 @@ def root(tmp_path_factory):
     short = {
         "policies": [{"name": "naive", "checkpoints": "checkpoints/naive", "loader": "logged:Policy"}],
         "train": {"steps": 60, "sketch_steps": 30},
+        "generate": {"steps": 1},
         "judge": {"steps": 5},
         "score": {"real_results": "real.csv", "features": "own:Colours"},
     }
@@ -105,7 +106,7 @@ def test_a_new_checkpoint_and_the_world_model_are_each_loaded_once(first, root, 
     (log := root / ".worldeval/logs/naive.log").unlink()
     loads, load = [], Sampler.__init__
     monkeypatch.setattr(Sampler, "__init__", lambda *arguments: loads.append(load(*arguments)))
-    summary, _ = run(root, generate={"batch_size": 1})
+    summary, _ = run(root, generate={"steps": 1, "batch_size": 1})
     shutil.rmtree(root / "checkpoints/naive/3b")
     assert summary["work"]["generate"] == {"computed": 2, "cached": 12} and not summary["work"]["train"]["computed"]
     assert log.read_text().count("loaded") == len(loads) == 1
@@ -132,7 +133,9 @@ def test_photographs_of_a_new_table_are_evaluated_for_as_long_as_is_asked(first,
 
 
 def test_an_overdriven_world_model_decays_and_is_not_believed(first, root):
-    summary, rows = run(root, generate={"steps": 1, "guidance": 400, "negative_prompt": "place the cup"})
+    summary, rows = run(
+        root, generate={"steps": 1, "guidance": 400, "negative_prompt": "place the cup", "calibrate": False}
+    )
     decayed = [row for row in rows if row["reason"].startswith("The picture decayed")]
     assert len(decayed) == sum(each["decayed"] for each in summary["scores"]) > len(rows) / 2
     assert {row["verdict"] for row in decayed} == {"unscored"}
@@ -143,7 +146,7 @@ def test_an_overdriven_world_model_decays_and_is_not_believed(first, root):
 def test_two_workers_draw_what_one_does_and_a_fault_in_one_costs_only_its_checkpoint(first, root):
     (root / "faulty.py").write_text(FAULTY)
     policies = [{"name": "naive", "checkpoints": "checkpoints/naive", "loader": "faulty:Policy"}]
-    summary, rows = run(root, policies=policies, generate={"workers": 2, "batch_size": 1}, adapter="pinned")
+    summary, rows = run(root, policies=policies, generate={"steps": 1, "workers": 2, "batch_size": 1}, adapter="pinned")
     assert summary["work"]["generate"]["cached"] == 0 and summary["cost"]["model_seconds"] > 0
     assert [each["checkpoint"] for each in summary["not_ranked"]] == ["naive/4"]
     assert ("naive/4", "not_finite") in {(each["checkpoint"], each["kind"]) for each in summary["safety"]}

@@ -60,6 +60,7 @@ def build(root):
         ],
         "train": {"steps": 100, "sketch_steps": 1000, "signals": ["action"]},
         "judge": {"name": "own:Yellow"},
+        "nightly": {"stop_early": False},
         "score": {"features": "own:Colours"},
     }
     (root / "worldeval.yaml").write_text(yaml.safe_dump(config))

@@ -175,7 +175,7 @@ class GenerateConfig(Section):
     negative_prompt: str = ""
     lora: Located | None = None  # a step-distilling LoRA's file
     fp8: bool = False
-    # Use the cheapest setting that agrees with the full sampler, which has these steps and guidance, and no lora or fp8.
+    # Use the cheapest setting that agrees with the full sampler: these steps and guidance, with no lora or fp8.
     calibrate: bool = True
     batch_size: Count | None = None  # null: as many as fill a GPU
     workers: Count | None = None  # null: one a GPU

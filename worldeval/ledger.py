@@ -55,6 +55,7 @@ class Ledger(BaseModel):
     named: str | None = None  # nightly.champion as it was last obeyed
     basis: str = ""
     settled: set[str] = set()  # the checkpoints that have their decision on that basis
+    stopped: dict[str, int] = {}  # after how many scenes of each task, by label
     # Of the last night that ran, to tell whether there is anything new.
     inputs: str = ""
     seen: set[str] = set()

@@ -12,6 +12,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "signal": "policy2vec",
         "mode": "replay",
         "train": {"signals": ["policy2vec"], "wiring": "text", "signal_dropout": 0, "decay": False},
+        "generate": {"calibrate": False},
         "judge": {"name": "gemini"},
     },
     "mini": {
@@ -30,6 +31,6 @@ PRESETS: dict[str, dict[str, Any]] = {
             "gradient_checkpointing": False,
             "save_every": 200,
         },
-        "generate": {"steps": 1, "guidance": 1, "batch_size": 20},
+        "generate": {"guidance": 1},  # which spoils this model's videos
     },
 }

@@ -19,6 +19,7 @@ class Follower(Protocol):
 
 
 follower: ContextVar[Follower | None] = ContextVar("follower", default=None)
+quiet = ContextVar("quiet", default=False)  # in a thread whose work another one counts
 
 
 def say(message: str) -> None:
@@ -29,6 +30,9 @@ def say(message: str) -> None:
 
 def counted(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
     """A bar on a terminal. In a log, a line at the start and every half minute."""
+    if quiet.get():
+        yield from items
+        return
     bar, shown = console.is_terminal and total, -float("inf")
     for done, item in enumerate(track(items, doing, total, console=console) if bar else items):
         if not bar and time.monotonic() - shown > 30:

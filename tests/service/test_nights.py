@@ -5,10 +5,14 @@ import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
+import torch
 import trusted
 import yaml
+from mlflow import MlflowClient
+from servers import until
 from trusted import change, decisions, of_task, plan, save
 
 from worldeval.config import Config, load
@@ -18,6 +22,7 @@ from worldeval.flows.gate import gate
 from worldeval.flows.nightly import nightly
 from worldeval.flows.train import train
 from worldeval.models import gpus
+from worldeval.models.sampler import Sampler
 from worldeval.store import read_json
 from worldeval.tasks.adapter import find_adapter
 from worldeval.tasks.ingest import ingest
@@ -238,3 +243,78 @@ def test_runs_of_any_project_take_turns_on_a_gpu(tmp_path, monkeypatch):
         threading.Thread(target=use, args=("shared", ["c", "b"])).start()
         assert entered["other"].is_set() and not entered["shared"].wait(1)
     assert entered["shared"].wait(30)
+
+
+def test_stopping_early_gives_the_same_decisions_for_fewer_videos_and_can_be_repeated(root, tmp_path):
+    for name, misses in {"300": 0, "400": 0.99, "500": 0.98}.items():
+        save(root / "run" / name, misses)
+    early = shutil.copytree(root, tmp_path / "early/lab", symlinks=True)
+    change(early, nightly={"stop_early": True})
+    whole, stopped = night(root), night(early)
+    assert decisions(stopped) == decisions(whole) and decisions(whole)["act/300"] == "promote"
+    assert computed(stopped)["generate"] < computed(whole)["generate"]
+    assert min(each["trials"] for each in stopped["scores"]) == 10
+    client = MlflowClient(f"sqlite:///{early}/.worldeval/mlflow.db")
+    (run,) = client.search_runs([client.get_experiment_by_name("lab").experiment_id], f"run_name = '{stopped['run']}'")
+    config = Path(client.download_artifacts(run.info.run_id, "worldeval.yaml", tmp_path))
+    assert read_json(evaluate.fn(config) / "summary.json")["scores"] == stopped["scores"]
+
+
+def test_the_sampler_is_calibrated_once_and_its_proof_is_kept_with_the_adapter(root):
+    first = read_json(root / "results/latest/summary.json")
+    assert (
+        first["calibration"]["full"]["steps"] == 50 > first["sampler"]["steps"] and first["calibration"]["clips"] > 60
+    )
+    shutil.rmtree(root / ".worldeval/store/calibrations")
+    again = read_json(evaluate.fn(change(root, judge={"name": "own:Yes"})) / "summary.json")
+    assert again["calibration"] == first["calibration"] and "generate" not in computed(again)
+
+
+def test_a_judge_that_agrees_with_anything_proves_no_cheaper_sampler(root):
+    config = change(root, judge={"name": "own:Yes"}, generate={"steps": 2})
+    summary = read_json(evaluate.fn(config, checkpoints=["200"]) / "summary.json")
+    assert (summary["calibration"], summary["sampler"]["steps"]) == (None, 2)
+
+
+def test_a_cheaper_sampler_whose_verdicts_differ_is_passed_over(root, monkeypatch):
+    sample = Sampler.__call__
+
+    def lazy(self, scene, signals, seeds):
+        return sample(self, scene, signals if self.settings.steps > 1 else [None] * len(seeds), seeds)
+
+    for kind in ("videos", "verdicts", "changes"):
+        shutil.rmtree(root / ".worldeval/store" / kind)
+    monkeypatch.setattr(Sampler, "__call__", lazy)
+    summary = read_json(evaluate.fn(change(root, generate={"steps": 4}), checkpoints=["200"]) / "summary.json")
+    assert summary["sampler"]["steps"] == 2 and summary["calibration"]["tried"][0]["different"] > 0.3
+
+
+def test_a_batch_that_does_not_fit_in_memory_is_halved(root, monkeypatch):
+    sample, sizes = Sampler.__call__, []
+
+    def cramped(self, scene, signals, seeds):
+        sizes.append(len(seeds))
+        if len(seeds) > 6:
+            raise torch.OutOfMemoryError
+        return sample(self, scene, signals, seeds)
+
+    monkeypatch.setattr(Sampler, "__call__", cramped)
+    save(root / "run/300", 0)
+    assert decisions(night(root)) == {"act/300": "promote"} and sizes == [20, 10, 5, 5, 5, 5]
+    assert not list(root.glob(".worldeval/store/videos/*/.*"))
+
+
+def test_a_remote_judge_is_asked_while_videos_are_drawn_and_only_once(root, service, monkeypatch):
+    sample, asked = Sampler.__call__, []
+
+    def slow(self, *arguments):
+        if len(asked) == 3:
+            until(lambda: service.requests, 60)
+        asked.append(len(service.requests))
+        return sample(self, *arguments)
+
+    monkeypatch.setattr(Sampler, "__call__", slow)
+    save(root / "run/300", 0)
+    judge, generate = {"name": "gemini", "base_url": service.url}, {"steps": 1, "batch_size": 5}
+    evaluate.fn(change(root, judge=judge, generate=generate), checkpoints=["300"], until="verify")
+    assert asked[0] == 0 < asked[-1] and len(service.requests) == 20

@@ -26,9 +26,7 @@ from worldeval.store import read_json
 
 page = browser.page
 ANY_PORTS = "--prefect-port", 0, "--mlflow-port", 0, "--reports-port", 0
-STAGES = (
-    "look find-adapter ingest choose-judge read-real-results encode-signals encode generate verify check detect score"
-)
+STAGES = "look find-adapter ingest choose-judge read-real-results encode-signals encode calibrate generate verify check detect score"
 
 
 class Patient(httpx.HTTPTransport):

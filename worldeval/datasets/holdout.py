@@ -13,7 +13,7 @@ CHECKED = 5  # at most one labelled episode in this many is a check
 LEAST_CHECKS = 10  # of each outcome, for a self-check to mean anything
 
 
-def first(episodes: list[Episode], count: int, taught: Container[str] = ()) -> list[Episode]:
+def _first(episodes: list[Episode], count: int, taught: Container[str] = ()) -> list[Episode]:
     """Chosen by a hash of the name, so that most scenes stay scenes as a dataset grows."""
     return sorted((each for each in episodes if each.digest not in taught), key=lambda each: key(each.name))[:count]
 
@@ -41,8 +41,8 @@ def split(
     scenes = [
         scene
         for task in candidates.values()
-        for scene in first(task["scenes"], per_task, taught)
-        or first(task["both"], min(per_task, len(task["both"]) // 3), taught)
+        for scene in _first(task["scenes"], per_task, taught)
+        or _first(task["both"], min(per_task, len(task["both"]) // 3), taught)
     ]
     if not scenes:
         raise WorldEvalError(
@@ -56,12 +56,18 @@ def split(
     return sorted(scenes, key=lambda scene: (scene.task, natural(scene.name))), list(training.values())
 
 
+def places(scenes: list[Episode]) -> dict[str, int]:
+    """By name, each scene's place in a shuffled order of its task. Whoever takes fewer scenes takes the first."""
+    tasks = ([each for each in scenes if each.task == task] for task in {each.task for each in scenes})
+    return {each.name: place for own in tasks for place, each in enumerate(_first(own, len(own)))}
+
+
 def some(episodes: list[Episode], tasks: int) -> list[Episode]:
     """As many of each task as a self-check needs."""
     by_task = defaultdict(list)
     for episode in episodes:
         by_task[episode.task].append(episode)
-    return [each for own in by_task.values() for each in first(own, max(LEAST_CHECKS, 40 // tasks))]
+    return [each for own in by_task.values() for each in _first(own, max(LEAST_CHECKS, 40 // tasks))]
 
 
 def checks(training: list[Episode], tasks: set[str], taught: Container[str] = ()) -> list[Episode]:
@@ -74,5 +80,5 @@ def checks(training: list[Episode], tasks: set[str], taught: Container[str] = ()
         if each.task in tasks and each.success is not None:
             alike[each.task, each.success, each.checkpoint is None].append(each)
     labelled = len({task for task, *_ in alike})  # so that scenes of a new task change nothing that is trained on
-    chosen = [each for own in alike.values() for each in some(first(own, len(own) // CHECKED, taught), labelled)]
+    chosen = [each for own in alike.values() for each in some(_first(own, len(own) // CHECKED, taught), labelled)]
     return chosen if sum(not each.success for each in chosen) >= LEAST_CHECKS else []

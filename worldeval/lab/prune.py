@@ -11,7 +11,7 @@ from worldeval.errors import WorldEvalError
 from worldeval.store import MANIFEST
 from worldeval.tasks.run import open_run
 
-TRAINED = "adapters", "lessons", "classifiers"  # small beside what they cost, and never pruned
+TRAINED = "adapters", "lessons", "calibrations", "classifiers"  # small beside what they cost, and never pruned
 
 
 def _bytes(entry: Path) -> int:

@@ -44,6 +44,6 @@ def choose(standings: list[Standing], outcomes: Outcomes, trust: Trust, flags: l
     sound = [row for row, each in enumerate(standings) if each.label not in unsafe]
     if trust.verdict != "trusted" or not sound or not standings[sound[0]].success_rate:
         return Choice(standings, comparisons, groups, None)
-    beaten = {each.second for each in pairs if each.first == sound[0] and each.different}
+    beaten = {each.second for each in pairs if each.first == sound[0] and each.different and each.difference > 0}
     tied = [labels[row] for row in sound[1:] if row not in beaten]
     return Choice(standings, comparisons, groups, {"checkpoint": labels[sound[0]], "tied_with": tied})

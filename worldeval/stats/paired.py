@@ -46,7 +46,7 @@ def _sign_flip(gaps: np.ndarray, weights: np.ndarray) -> float:
     return min(1.0, 2 * float(null[len(null) // 2 + abs(observed) :].sum()))
 
 
-def _compare(gaps: np.ndarray, weights: np.ndarray) -> tuple[float, float, float, float]:
+def _compare(gaps: np.ndarray, weights: np.ndarray, z: float) -> tuple[float, float, float, float]:
     """The difference, Bonett and Price's interval, and the uncorrected p-value.
 
     The interval adds a win and a loss, which here weigh as much as the heaviest scene. It must agree with the test:
@@ -58,28 +58,28 @@ def _compare(gaps: np.ndarray, weights: np.ndarray) -> tuple[float, float, float
     centre = float(weights @ gaps)
     error = float(np.linalg.norm(weights * (gaps - centre)))
     p_value = max(exact, 2 * float(ndtr(-abs(centre) / error)))
-    return difference, max(centre - Z * error, -1.0), min(centre + Z * error, 1.0), p_value
+    return difference, max(centre - z * error, -1.0), min(centre + z * error, 1.0), p_value
 
 
-def pairs(outcomes: np.ndarray, tasks: np.ndarray) -> list[Pair]:
+def pairs(outcomes: np.ndarray, tasks: np.ndarray, level: float = LEVEL) -> list[Pair]:
     """Every two checkpoints that share a scored scene in every task.
 
     `outcomes` is (checkpoints, scenes) of 1, 0 or NaN for unscored. `tasks` is (scenes,), numbered from 0.
     """
-    found, raw = [], []
+    found, raw, z = [], [], float(ndtri(1 - level / 2))
     for first, second in combinations(range(len(outcomes)), 2):
         gaps = outcomes[first] - outcomes[second]
         shared = ~np.isnan(gaps)
         sizes = np.bincount(tasks, shared)
         if shared.any() and sizes.all():
             weights = 1 / (len(sizes) * sizes[tasks[shared]])
-            difference, low, high, p_value = _compare(gaps[shared], weights)
+            difference, low, high, p_value = _compare(gaps[shared], weights, z)
             found.append((first, second, difference, low, high))
             raw.append(p_value)
     order = np.argsort(raw)
     holm = np.empty(len(raw))
     holm[order] = np.maximum.accumulate(np.sort(raw) * np.arange(len(raw), 0, -1)).clip(max=1)
-    return [Pair(*each, p_value, p_value <= LEVEL) for each, p_value in zip(found, holm.tolist(), strict=True)]
+    return [Pair(*each, p_value, p_value <= level) for each, p_value in zip(found, holm.tolist(), strict=True)]
 
 
 def groups(count: int, pairs: list[Pair]) -> list[list[int]]:

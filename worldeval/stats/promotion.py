@@ -1,15 +1,18 @@
 """Whether a checkpoint should replace the champion. docs/nightly.md gives the rule."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from worldeval.records import Flag
+from worldeval.records import Episode, Flag, Rollout, Verdict
 from worldeval.stats import paired
-from worldeval.stats.evaluation import Trial
+from worldeval.stats.thresholds import LEAST_SCENES
 from worldeval.stats.trust import Trust
+
+GROWTH = 1.42  # of the scenes, from one look to the next
 
 
 @dataclass(frozen=True)
@@ -30,37 +33,75 @@ class Promotion:
     decisions: list[Decision]
 
 
-class Contest:
-    """The outcomes of every checkpoint on the same scenes, at worst and at best."""
+def looks(scenes: int) -> list[int]:
+    """After how many scenes of each task a decision may be made, if the largest task has so many."""
+    found = [min(scenes, LEAST_SCENES)]
+    while found[-1] < scenes:
+        found.append(min(scenes, round(found[-1] * GROWTH)))
+    return found
 
-    def __init__(self, trials: list[Trial]) -> None:
-        own = defaultdict(list)
-        for each in trials:
-            own[each.rollout.checkpoint.label].append(each)
-        outcomes = {label: np.array([each.verdict.outcome for each in some]) for label, some in own.items()}
-        self._worst = {label: (each == "success") * 1.0 for label, each in outcomes.items()}
-        self._best = {label: (each != "failure") * 1.0 for label, each in outcomes.items()}
-        tasks = [each.rollout.scene.task for each in next(iter(own.values()))]
-        self._tasks = np.unique(tasks, return_inverse=True)[1]
+
+class Contest:
+    """The outcomes of checkpoints, at worst and at best. Each may have met only the first scenes of every task."""
+
+    def __init__(self, scenes: list[Episode], judged: Iterable[tuple[Rollout, Verdict]]) -> None:
+        columns = {each.name: column for column, each in enumerate(scenes)}
+        self._tasks = np.unique([each.task for each in scenes], return_inverse=True)[1]
+        self._early = len(looks(np.bincount(self._tasks).max())) - 1
+        self._outcomes: dict[str, np.ndarray] = defaultdict(lambda: np.full((2, len(scenes)), np.nan))
+        self.unanswered = set()  # those with a video that the judge gave no verdict on
+        for rollout, verdict in judged:
+            label, outcome = rollout.checkpoint.label, verdict.outcome
+            self._outcomes[label][:, columns[rollout.scene.name]] = outcome == "success", outcome != "failure"
+            if outcome == "unscored" and not verdict.decayed:
+                self.unanswered.add(label)
 
     def __contains__(self, label: str) -> bool:
-        return label in self._worst
+        return label in self._outcomes
+
+    def left(self, label: str) -> int:
+        """How many scenes it has not met."""
+        return int(np.isnan(self._outcomes[label][0]).sum())
 
     def least(self, label: str) -> float:
-        return float(np.mean(np.bincount(self._tasks, self._worst[label]) / np.bincount(self._tasks)))
+        met = ~np.isnan(worst := self._outcomes[label][0])
+        return float(np.mean(np.bincount(self._tasks[met], worst[met]) / np.bincount(self._tasks[met])))
 
     def against(self, label: str, champion: str, rivals: int, margin: float) -> Decision:
-        """The level is shared among the `rivals`, each of which could win by chance."""
-        (worst,) = paired.pairs(np.stack([self._worst[label], self._best[champion]]), self._tasks)
-        (best,) = paired.pairs(np.stack([self._best[label], self._worst[champion]]), self._tasks)
+        """The level is shared among the `rivals`, each of which could win by chance, and again among early looks.
+
+        The test is two-sided, so the last look promotes wrongly at half the level, and the early ones at the rest.
+        """
+        left = max(self.left(label), self.left(champion))
+        level = paired.LEVEL / (self._early if left else 1)
+        (ours, theirs), tasks = (self._outcomes[each] for each in (label, champion)), self._tasks
+        (worst,), (best,) = (paired.pairs(np.stack([ours[n], theirs[1 - n]]), tasks, level) for n in range(2))
         figures = worst.difference, worst.ci_low, worst.ci_high
         gap = f"It is {worst.difference:+.2f} against {champion} ({worst.ci_low:+.2f} to {worst.ci_high:+.2f})"
+        gap += f" after {len(tasks) - left} of {len(tasks)} scenes" * bool(left)
         gap += ", with unscored rollouts counted against it" * (best.difference != worst.difference)
-        if worst.difference > 0 and worst.p_value * rivals <= paired.LEVEL:
+        if worst.difference > 0 and worst.p_value * rivals <= level:
             return Decision(label, "promote", f"{gap}.", *figures)
         if best.ci_high < margin:
             return Decision(label, "hold", f"{gap}, so any gain is under {margin:g}.", *figures)
         return Decision(label, "inconclusive", f"{gap}, which these scenes cannot settle.", *figures)
+
+
+def undecided(field: list[str], champion: str | None, contest: Contest, margin: float) -> set[str]:
+    """The checkpoints that must meet more scenes before every decision on `field` is certain."""
+    if not field or (champion and champion not in contest):
+        return set()
+    field = sorted(field, key=contest.least, reverse=True)
+    bar = champion or field[0]
+    made = {each: contest.against(each, bar, len(field), margin).decision for each in field if each != bar}
+    better = [each for each in made if made[each] == "promote"]
+    pairs = [(each, bar) for each in made if made[each] == "inconclusive"]
+    pairs += [
+        (each, better[0]) for each in better[1:] if contest.against(each, better[0], 1, margin).decision != "hold"
+    ]
+    behind = {each for pair in pairs for each in pair if contest.left(each) == max(map(contest.left, pair))}
+    doubtful = contest.unanswered | ({bar} if not champion and not contest.least(bar) else set())
+    return {each for each in behind | doubtful if contest.left(each)}
 
 
 def decide(

@@ -1,10 +1,11 @@
 """Adapters in MLflow's model registry. A project is a registered model, and each of its adapters is a version."""
 
+import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlflow.exceptions import MlflowException
 
@@ -92,3 +93,13 @@ def add(
     if pinning or not _look_up(config, PINNED):
         pin(config, version)
     return version
+
+
+def calibration(config: Config, version: int, name: str) -> dict[str, Any] | None:
+    found = connect(config).get_model_version(config.title, str(version)).tags.get(f"calibration.{name}")
+    return json.loads(found) if found else None
+
+
+def calibrate(config: Config, version: int, name: str, proof: dict[str, Any]) -> None:
+    """Keep it with the adapter, so that every machine uses the same sampler."""
+    connect(config).set_model_version_tag(config.title, str(version), f"calibration.{name}", json.dumps(proof))
