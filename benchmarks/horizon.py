@@ -10,6 +10,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from worldeval.config import GenerateConfig
 from worldeval.policies.client import connect
 from worldeval.store import read_json
 from worldeval.tasks.encode import encode
@@ -28,7 +29,8 @@ def measure(demo: Path, chunks: int) -> tuple[float, float]:
         data = ingest(run)
         adapter = run.store.path("adapters", read_json(demo / "results/latest/summary.json")["adapter"], "")
         horizons = dict.fromkeys(data.horizons, chunks * data.cutter.seconds)
-        data = replace(data, chosen=data.scenes[: run.config.generate.batch_size], horizons=horizons)
+        data = replace(data, chosen=data.scenes[:20], horizons=horizons)
+        run.config = run.config.model_copy(update={"generate": GenerateConfig(steps=1, guidance=1)})
         studio = Studio(run, data, encode(run, data), adapter)
         with connect(run.config.policies[-1], run.config) as client:
             # Under a new name, so that nothing is found in the store.

@@ -25,6 +25,6 @@ def nightly(config: ask.ConfigFile) -> Path | None:
         assert findings
         promotion = decide(run, night, findings)
         published = publish(run, findings, promotion)
-        remember(run, night, findings, promotion)
+        remember(run, night, findings, promotion, published.folder)
         notify(published)
         return published.folder

@@ -1,5 +1,6 @@
 """An adapter with what it was taught, and using one from the registry in place of a fine-tune."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,10 +17,15 @@ from worldeval.tasks.stage import stage
 from worldeval.tracking import registry
 
 
+def trace(episode: Episode) -> str:
+    return hashlib.sha256(episode.recording.actions().tobytes()).hexdigest()[:16]
+
+
 class Lesson(BaseModel):
     """All that an evaluation needs to know of a fine-tune, whose data may have changed since."""
 
     format_version: int = 1
+    project: Path
     base: str  # a hash of the world model
     clip: ClipConfig
     cutter: Cutter
@@ -27,6 +33,10 @@ class Lesson(BaseModel):
     projections: dict[str, bool]  # and whether a labelled failure taught each
     episodes: frozenset[str]  # digests
     pool: frozenset[str]  # the digests of the checkpoints whose rollouts or latents it learned from
+    traces: frozenset[str]  # of the episodes, to know them by when their files have been relabelled or rewritten
+
+    def taught(self, episode: Episode) -> bool:
+        return episode.digest in self.episodes or (not episode.is_photograph and trace(episode) in self.traces)
 
 
 @dataclass(frozen=True)

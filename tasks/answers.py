@@ -34,13 +34,25 @@ def actions_in(paths: Iterable[Path]) -> np.ndarray:
     return np.vstack([window for path in paths for window in read_arrays(path)["action"]])
 
 
-def replayed(
+def _paths(
     run: Run, data: Data, client: Client | Precomputed, checkpoint: Checkpoint, episodes: list[Episode], cut: Cut
 ) -> list[Path]:
     asked, paths = key(VERSION, client.identity(checkpoint), data.actions), []
     for each in episodes:
         seen = each.digest, each.instruction, each.policy_seed, cut(each).tolist()
         paths.append(run.store.path("signals", key(asked, seen)))
+    return paths
+
+
+def stored(run: Run, data: Data, client: Client | Precomputed, checkpoint: Checkpoint) -> bool:
+    """Whether it can be vetted without being loaded."""
+    return all(each.exists() for each in _paths(run, data, client, checkpoint, shown(data), data.cutter.segments))
+
+
+def replayed(
+    run: Run, data: Data, client: Client | Precomputed, checkpoint: Checkpoint, episodes: list[Episode], cut: Cut
+) -> list[Path]:
+    paths = _paths(run, data, client, checkpoint, episodes, cut)
     if missing := {path: each for path, each in zip(paths, episodes, strict=True) if run.store.needs("encode", path)}:
         with gpus.timed(run.spent[checkpoint]):
             client.load(checkpoint)

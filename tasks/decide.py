@@ -1,5 +1,7 @@
 """Decide: what becomes of each candidate, and remembering it."""
 
+from pathlib import Path
+
 from worldeval.ledger import Champion
 from worldeval.stats import promotion
 from worldeval.stats.promotion import Contest, Promotion
@@ -17,13 +19,16 @@ def decide(run: Run, night: Night, findings: Findings) -> Promotion:
     contest = Contest(findings.data.chosen, ((each.rollout, each.verdict) for each in found.trials))
     contenders, margin = night.contenders(findings.data.selected, findings.basis), run.config.nightly.margin
     made = promotion.decide(contenders, night.champion, contest, found.trust, found.flags, refused, margin)
-    asked = {each.label for each in night.candidates.values()}
+    asked = {each.label: each for each in night.candidates.values()}
     own = [each for each in made.decisions if each.checkpoint in asked]
-    return Promotion(night.champion, made.champion if made.champion in asked else night.champion, own)
+    champion = made.champion if made.champion in asked else night.champion
+    if champion and champion != night.champion and not night.is_gate:  # before it is announced, since copying may fail
+        night.ledger.champion = Champion.crown(run.config, asked[champion], run.store)
+    return Promotion(night.champion, champion, own, night.is_gate)
 
 
 @stage
-def remember(run: Run, night: Night, findings: Findings, made: Promotion) -> None:
+def remember(run: Run, night: Night, findings: Findings, made: Promotion, results: Path) -> None:
     """A decision is not settled while a judge's or a policy's passing fault may be behind it."""
     ledger, found = night.ledger, findings.evaluation
     unsafe = {each.checkpoint for each in found.flags if each.cause == "policy"}
@@ -41,7 +46,5 @@ def remember(run: Run, night: Night, findings: Findings, made: Promotion) -> Non
     ledger.inputs, ledger.seen = night.inputs, set(night.candidates)
     ledger.folders = [each.folder for each in findings.data.versions]
     ledger.stamps = stamps(ledger.folders)
-    if made.champion != night.champion:
-        winner = next(each for each in night.candidates.values() if each.label == made.champion)
-        ledger.champion = Champion.crown(run.config, winner, run.store)
+    ledger.results = results.name
     ledger.write(run.config)

@@ -105,7 +105,7 @@ def _chosen(select: SelectConfig, scenes: list[Episode]) -> list[Episode]:
 
 def divide(config: Config, by_use: ByUse, policies: list[Facts], lesson: Lesson | None = None) -> Data:
     """Scenes, training episodes and how to cut them."""
-    taught = lesson.episodes if lesson else ()
+    taught = lesson.taught if lesson else None
     scenes, training = holdout.split(by_use, config.scenes_per_task, taught)
     name, count = Counter(scene.name for scene in scenes).most_common(1)[0]
     if count > 1:
@@ -113,6 +113,11 @@ def divide(config: Config, by_use: ByUse, policies: list[Facts], lesson: Lesson 
     scenes = photographs.as_if_recorded(scenes, training)
     cutter, horizons = mode.choose(config, scenes, training, policies)
     if lesson:
+        if lesson.project != config.root.resolve() and not any(map(lesson.taught, training)):
+            raise WorldEvalError(
+                f"The adapter from the registry was trained for {lesson.project}, on none of these episodes. "
+                f"If that is another project called {config.title}, give this one a `name` of its own."
+            )
         require_fit(lesson, scenes, bool(horizons))
         cutter = lesson.cutter
     actions = meaning.declared([*scenes, *training])

@@ -8,9 +8,10 @@ from worldeval.config import PINNED, Config
 from worldeval.datasets import guard, sources
 from worldeval.errors import WorldEvalError
 from worldeval.ledger import Champion, Ledger
+from worldeval.names import natural
 from worldeval.policies import checkpoints
 from worldeval.progress import say
-from worldeval.records import Checkpoint
+from worldeval.records import Checkpoint, Skipped
 from worldeval.store import key
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
@@ -33,8 +34,8 @@ class Night:
         """Those to decide on. Where there is no champion, a gate's checkpoint has to be the best of all."""
         if self.is_gate:
             return [each.label for each in (self.candidates.values() if self.champion else selected)]
-        fresh = (each.label for name, each in self.candidates.items() if name not in self.settled(basis))
-        return [each for each in fresh if each != self.champion]
+        fresh = (each for name, each in self.candidates.items() if name not in self.settled(basis))
+        return [each.label for each in fresh if each.label != self.champion and each.digest not in self.ledger.deposed]
 
     @property
     def is_like_the_last(self) -> bool:
@@ -63,42 +64,49 @@ def _one(found: list[Checkpoint], name: str, setting: str) -> Checkpoint:
     return first
 
 
-def _sweep(run: Run) -> list[Checkpoint]:
-    return checkpoints.sweep(run.config.policies, run.store)[0]
+def _gated(config: Config, found: list[Checkpoint], waiting: list[Skipped], named: list[str]) -> list[Checkpoint]:
+    """An older checkpoint must not pass in place of one that is still being written."""
+    if named:
+        return checkpoints.select(found, named, "The gate")
+    newest = {each.policy: each for each in checkpoints.select(found, config.select.checkpoints, "select.checkpoints")}
+    for each in waiting:
+        if (last := newest.get(each.name.partition("/")[0])) is None or natural(each.name) > natural(last.label):
+            raise WorldEvalError(f"The newest checkpoint, {each.name}, is not finished: {each.reason}.")
+    return list(newest.values())
+
+
+def _obey(run: Run, ledger: Ledger, found: list[Checkpoint], is_gate: bool) -> None:
+    """Each change of nightly.champion takes effect once. The gate only supposes it."""
+    if (named := run.config.nightly.champion) == ledger.named:
+        return
+    if named:
+        old, new = ledger.champion, Champion.crown(run.config, _one(found, named, "nightly.champion"), run.store)
+        ledger.champion, ledger.deposed = new, (ledger.deposed | ({old.digest} if old else set())) - {new.digest}
+    ledger.named = named
+    if not is_gate:
+        ledger.write(run.config)
 
 
 @stage
 def look(run: Run, gated: list[str] | None = None) -> Night:
     """Fix the run's adapter and add the champion. `gated` names the only candidates; if empty, each policy's newest."""
-    config, ledger = run.config, Ledger.read(run.config)
+    config, ledger, champion = run.config, Ledger.read(run.config), None
     if served := [each.name for each in config.policies if not each.checkpoints]:
         raise WorldEvalError(f"{served[0]} has no `checkpoints`, so nothing tells whether its server has new weights.")
     config = config.model_copy(update={"adapter": str(registry.find(config, config.adapter or PINNED).version)})
-    found, inputs, champion = _sweep(run), _inputs(config), None
-    if (named := config.nightly.champion) and named != ledger.named:
-        ledger.champion = Champion.crown(config, _one(found, named, "nightly.champion"), run.store)
-    if named != ledger.named:
-        ledger.named = named
-        ledger.write(config)
-    chosen = checkpoints.select(
-        found, gated or config.select.checkpoints, "The gate" if gated else "select.checkpoints"
-    )
-    if gated == []:
-        chosen = list({each.policy: each for each in chosen}.values())
+    (found, waiting), inputs = checkpoints.sweep(config.policies, run.store), _inputs(config)
+    _obey(run, ledger, found, gated is not None)
+    listed = checkpoints.select(found, config.select.checkpoints, "select.checkpoints")
+    chosen = listed if gated is None else _gated(config, found, waiting, gated)
     if ledger.champion:
         config, champion = ledger.champion.among(config, found)
-    if champion or gated is None:
-        ranked = tuple(dict.fromkeys(filter(None, [*(each.label for each in chosen), champion])))
-        config = config.model_copy(update={"select": config.select.model_copy(update={"checkpoints": ranked})})
-    run.config, policies = config, {each.name: each.identity() for each in config.policies}
-    night = Night(
-        ledger,
-        champion,
-        {key(each.label, each.digest, policies[each.policy]): each for each in chosen},
-        inputs,
-        gated is not None,
-    )
-    say(
-        f"{len(night.candidates.keys() - ledger.seen)} checkpoints are new. The champion is {champion or 'not chosen'}."
-    )
-    return night
+        # The run may wait hours for a GPU, while a trainer overwrites it.
+        config = config.model_copy(update={"require": config.require | {champion: ledger.champion.digest}})
+        if gated is not None:  # or it would pass for the others
+            chosen = [each for each in chosen if each.label != champion] or chosen
+    ranked = [each.label for each in chosen] + ([champion] if champion else [each.label for each in listed])
+    select = config.select.model_copy(update={"checkpoints": tuple(dict.fromkeys(ranked))})
+    run.config, policies = config.model_copy(update={"select": select}), {each.name: each for each in config.policies}
+    candidates = {key(each.label, each.digest, policies[each.policy].identity()): each for each in chosen}
+    say(f"New checkpoints: {len(candidates.keys() - ledger.seen)}. The champion is {champion or 'not chosen'}.")
+    return Night(ledger, champion, candidates, inputs, gated is not None)

@@ -16,7 +16,7 @@ from worldeval.policies.checkpoints import reference
 from worldeval.policies.client import connect
 from worldeval.progress import counted, say
 from worldeval.records import Checkpoint, Episode, Flag, Skipped
-from worldeval.tasks.answers import Cut, actions_in, recorded, replayed, vet
+from worldeval.tasks.answers import Cut, actions_in, recorded, replayed, stored, vet
 from worldeval.tasks.ingest import Data, suspect
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
@@ -36,7 +36,7 @@ class Signals:
     held_out: Files
     # Of the checkpoints that can be ranked, for the recordings that they are shown. Replay draws from these.
     scenes: dict[Checkpoint, list[Path]] = field(default_factory=dict)
-    # The same, of those that are not selected and come just before one that is. The safety detector compares with them.
+    # The same, of those that are not selected and come before one that is, for the safety detector to compare with.
     earlier: dict[Checkpoint, list[Path]] = field(default_factory=dict)
     refused: list[Skipped] = field(default_factory=list)  # the others
     unsafe: list[Flag] = field(default_factory=list)  # some of those
@@ -95,7 +95,8 @@ def _add_policy(
         uses += [(signals.held_out, data.cutter.segments)] * (config.signal == "policy2vec")
     demonstrator = _demonstrator(config, data, policy, list(produced)) if uses else None
     demonstrations = [each for each in (*data.showable, *data.scenes) if each.demonstration]
-    earlier = {before for before, each in pairwise(own) if each in selected} - selected
+    previous = {before for before, each in pairwise(own) if each in selected}
+    earlier = {each for each in own if any(each.step < other.step for other in selected.intersection(own))} - selected
     with connect(policy, config) as client:
         for checkpoint in counted(own, len(own), f"Running {policy.name}'s checkpoints"):
             # An episode has latents only from the checkpoint that produced it; a demonstration, from the reference.
@@ -115,7 +116,7 @@ def _add_policy(
                         files[each.digest][name] = path
                 if any(each.digest in signals.training for each in (*produced.get(checkpoint, ()), *its)):
                     signals.pool.add(checkpoint)
-                if checkpoint in earlier:
+                if checkpoint in earlier and (checkpoint in previous or stored(run, data, client, checkpoint)):
                     with suppress(CheckpointError):  # a broken one is nothing to compare with
                         signals.earlier[checkpoint] = vet(run, data, client, checkpoint, signals.meaning)
     taught = data.lesson.projections if data.lesson else {name for each in signals.training.values() for name in each}

@@ -6,8 +6,8 @@ from worldeval.models import gpus, guide
 from worldeval.models.job import Job, TrainingClip
 from worldeval.models.launch import launch, rank_count
 from worldeval.progress import counted
-from worldeval.store import atomic, key, write_json
-from worldeval.tasks.adapter import Adapter, Lesson, base
+from worldeval.store import atomic, key, read_json, write_json
+from worldeval.tasks.adapter import Adapter, Lesson, base, trace
 from worldeval.tasks.encode import Encodings
 from worldeval.tasks.ingest import Data
 from worldeval.tasks.run import Run
@@ -35,9 +35,16 @@ def _guide(run: Run, clips: list[TrainingClip], projections: list[str]) -> Path:
     return folder
 
 
-def _lesson(run: Run, data: Data, signals: Signals, projections: list[str]) -> Lesson:
+def _lesson(run: Run, data: Data, signals: Signals, projections: list[str], path: Path) -> Lesson:
+    if path.exists():
+        traces = read_json(path)["traces"]
+    else:  # a scripted robot may repeat its actions exactly, and those say nothing
+        held_out = (each for each in (*data.scenes, *data.checks) if not each.is_photograph)
+        traces = set(map(trace, data.training)) - set(map(trace, held_out))
     failing = {name for each in data.training if each.success is False for name in signals.training[each.digest]}
     return Lesson(
+        project=run.config.root.resolve(),
+        traces=frozenset(traces),
         base=base(run),
         clip=run.config.clip,
         cutter=data.cutter,
@@ -87,5 +94,6 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals, pin: boo
         with gpus.timed(run.spent["train"], rank_count(settings)):
             for _ in counted(launch(job), job.steps, "Training the adapter"):
                 pass
-    write_json(path := run.store.path("lessons", name, ".json"), lesson := _lesson(run, data, signals, projections))
+    path = run.store.path("lessons", name, ".json")
+    write_json(path, lesson := _lesson(run, data, signals, projections, path))
     return Adapter(adapter, registry.add(config, data.versions, adapter, path, run.spent["train"], pin), lesson)

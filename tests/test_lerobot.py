@@ -30,7 +30,7 @@ SIZES = {
     "act": "--policy.dim_model=64 --policy.dim_feedforward=128 --policy.n_heads=4 --policy.chunk_size=60",
     "diffusion": "--policy.down_dims=[16,32] --policy.horizon=64 --policy.num_inference_steps=3",
 }
-SHORT = "\ntrain: {steps: 20, sketch_steps: 20}\nscore: {features: null}\n"
+SHORT = "\ntrain: {steps: 20, sketch_steps: 20}\ngenerate: {steps: 1}\nscore: {features: null}\n"
 
 
 def tiny(*arguments):

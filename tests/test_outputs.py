@@ -65,10 +65,20 @@ def test_odd_names_reach_the_report_the_table_and_mlflow_as_text(tmp_path):
 
 def test_no_secret_is_among_the_logged_settings(tmp_path):
     options = {"api_key": "s3cret", "headers": {"Authorization": "s3cret"}, "url": "wss://me:s3cret@host/a?key=s3cret"}
-    plain = {"unnorm_key": "bridge", "tokenizer": "gemma", "max_tokens": 5}
+    options |= dict.fromkeys(["accessToken", "clientSecret", "auth", "passwd"], "s3cret") | {"api_keys": ["s3cret"]}
+    train = {"ranks": 1, "launcher": ["srun", "--export=ALL,HF_TOKEN=s3cret", "--token=s3cret"]}
+    plain = {
+        "state_dict_key": "ema",
+        "pad_token": "<pad>",
+        "unnorm_key": "bridge",
+        "tokenizer": "gemma",
+        "max_tokens": 5,
+    }
     policies = [{"name": "act", "checkpoints": ".", "options": options | plain}]
     judge = {"name": "openai", "model": "own", "base_url": "https://me:s3cret@host/v1", "key_variable": "OWN_KEY"}
-    config = Config.model_validate({"root": tmp_path, "data": [{"path": "."}], "policies": policies, "judge": judge})
+    config = Config.model_validate(
+        {"root": tmp_path, "data": [{"path": "."}], "policies": policies, "judge": judge, "train": train}
+    )
     logged = lineage.settings(config)
     assert "s3cret" not in str(logged) and logged["policies"][0]["options"].items() > plain.items()
     assert (logged["judge"]["base_url"], logged["judge"]["key_variable"]) == ("https://host/v1", "OWN_KEY")

@@ -43,7 +43,7 @@ def trials(tmp_path, clip):
 def decided(before, champion, *rows):
     names = "checkpoint", "decision", "reason", "difference", "ci_low", "ci_high"
     decisions = [dict(zip(names, row, strict=True)) for row in rows]
-    return {"champion_before": before, "champion": champion, "decisions": decisions}
+    return {"champion_before": before, "champion": champion, "decisions": decisions, "gate": False}
 
 
 def says(page, selector, *texts):

@@ -156,3 +156,12 @@ def test_a_checkpoints_training_step_is_read_from_its_name(run, steps):
 )
 def test_a_checkpoint_is_selected_by_its_name_its_label_or_a_pattern(pattern, fits):
     assert names.fits("act/000500", pattern) == fits
+
+
+def test_weights_that_are_replaced_after_they_were_hashed_are_refused(tmp_path):
+    run = project(tmp_path, ["a", "b"])
+    data = ingest(run)
+    (tmp_path / "run/a/weights").write_text("other")
+    assert [(each.name, each.reason) for each in encode_signals(run, data).refused] == [
+        ("own/a", "its files changed during the run")
+    ]

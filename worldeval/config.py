@@ -17,6 +17,7 @@ Signal = Literal["action", "policy2vec", "onehot", "vqvae"]
 FROM_ACTIONS: tuple[Signal, ...] = ("action", "onehot", "vqvae")
 Mode = Literal["closed_loop", "replay"]
 Preset = Literal["mini", "large", "paper"]
+HIDDEN = "HIDDEN"  # in place of a secret, in a config that was logged
 PINNED = "pinned"  # the alias of the adapter that nights use
 Stage = Literal["ingest", "encode", "train", "generate", "verify", "check", "score", "publish"]
 
@@ -97,6 +98,8 @@ class PolicyConfig(Section):
     def _has_checkpoints(self) -> Self:
         if not self.checkpoints and self.loader != "openpi":
             raise ValueError("checkpoints is needed: the folder of this training run's checkpoints")
+        if hidden := [name for name, value in self.options.items() if value == HIDDEN]:
+            raise ValueError(f"options.{hidden[0]} was hidden when this config was logged, so fill it in")
         return self
 
     @property

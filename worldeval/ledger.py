@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from worldeval.config import Config, PolicyConfig
 from worldeval.errors import WorldEvalError
 from worldeval.records import Checkpoint
-from worldeval.store import Store, atomic, write_json
+from worldeval.store import Store, atomic, key, write_json
 
 
 class Champion(BaseModel):
@@ -41,22 +41,27 @@ class Champion(BaseModel):
             return config, f"{self.policy.name}/{self.name if self.name in same else same[0]}"
         name, copy = self.name + "-champion" * (self.name in own), self.path(config)
         policies = {each.name: each for each in config.policies}
-        if policy := policies.get(self.policy.name):
-            policies[policy.name] = policy.model_copy(update={"kept": policy.kept | {name: copy}})
-        else:
-            alone = {"checkpoints": copy.parent, "kept": {}, "reference": None}
-            policies[self.policy.name] = self.policy.model_copy(update=alone)
-        return config.model_copy(update={"policies": tuple(policies.values())}), f"{self.policy.name}/{name}"
+        policy = policies.get(self.policy.name)
+        if policy and key(policy.identity()) == key(self.policy.identity()):
+            policy = policy.model_copy(update={"kept": policy.kept | {name: copy}})
+        else:  # the settings of a later training run would not suit it
+            own_name, name = self.policy.name + "-champion" * bool(policy), self.name
+            alone = {"name": own_name, "checkpoints": copy.parent, "kept": {}, "reference": None}
+            policy = self.policy.model_copy(update=alone)
+        policies[policy.name] = policy
+        return config.model_copy(update={"policies": tuple(policies.values())}), f"{policy.name}/{name}"
 
 
 class Ledger(BaseModel):
     format_version: int = 1
     champion: Champion | None = None
     named: str | None = None  # nightly.champion as it was last obeyed
+    deposed: set[str] = set()  # the digests of champions that it replaced, which are not promoted again
     basis: str = ""
     settled: set[str] = set()  # the checkpoints that have their decision on that basis
     stopped: dict[str, int] = {}  # after how many scenes of each task, by label
     # Of the last night that ran, to tell whether there is anything new.
+    results: str = ""  # its folder's name
     inputs: str = ""
     seen: set[str] = set()
     folders: list[Path] = []  # of its data, linked ones included
@@ -70,6 +75,3 @@ class Ledger(BaseModel):
 
     def write(self, config: Config) -> None:
         write_json(config.state / "ledger.json", self)
-        for folder in config.state.glob("champion/*"):
-            if not self.champion or folder.name != self.champion.digest:
-                shutil.rmtree(folder)

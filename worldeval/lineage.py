@@ -7,12 +7,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from worldeval.config import Config
+from worldeval.config import HIDDEN, Config
 from worldeval.store import key
 
-HIDDEN = "HIDDEN"
-SECRET = r"(?:^|[\W_])(?:(?:api|access|secret|private)[-_]?key|key|token|secret|password|authorization|credentials?)$"
-NOT_SECRET = r"(?:norm|action|state|image|camera|obs|observation|language|task|prompt|latent|input|output)s?_key$"
+SECRETS = "(api|access|secret|private)_?key|token|secret|passw(or)?d|auth|authorization|credential"
+SECRET = rf"^key$|(^|_)(?<!pad_)(?<!eos_)(?<!bos_)({SECRETS})s?$"
 
 
 @cache
@@ -33,14 +32,22 @@ def public(text: str) -> str:
     return re.sub(r"(\w://)(?:[^/\s]*@)?([^?\s]*)(?:\?\S*)?", r"\1\2", text)
 
 
+def _is_secret(name: str) -> bool:
+    return bool(re.search(SECRET, re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()))
+
+
 def _hidden(value: Any, name: str = "") -> Any:
     if isinstance(value, dict):
-        return {inner: _hidden(each, str(inner).lower()) for inner, each in value.items()}
+        return {inner: _hidden(each, str(inner)) for inner, each in value.items()}
     if isinstance(value, list):
         return [_hidden(each, name) for each in value]
-    if value and re.search(SECRET, name) and not re.search(NOT_SECRET, name):
+    if not isinstance(value, str):
+        return value
+    if value and _is_secret(name):
         return HIDDEN
-    return public(value) if isinstance(value, str) else value
+    # As in a command's `--export=ALL,HF_TOKEN=...`
+    assigned = r"([\w-]+)=(?!\$)[^,\s=]+"
+    return re.sub(assigned, lambda each: f"{each[1]}={HIDDEN}" if _is_secret(each[1]) else each[0], public(value))
 
 
 def settings(config: Config) -> dict[str, Any]:

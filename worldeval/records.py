@@ -80,6 +80,7 @@ class Checkpoint:
     path: Path
     digest: str
     step: int = 0  # of its training
+    stamp: str = ""  # of its files, when they were hashed
 
     @property
     def label(self) -> str:

@@ -7,6 +7,7 @@ import sys
 import threading
 from pathlib import Path
 
+import h5py
 import pytest
 import torch
 import trusted
@@ -23,6 +24,7 @@ from worldeval.flows.nightly import nightly
 from worldeval.flows.train import train
 from worldeval.models import gpus
 from worldeval.models.sampler import Sampler
+from worldeval.report import words
 from worldeval.store import read_json
 from worldeval.tasks.adapter import find_adapter
 from worldeval.tasks.ingest import ingest
@@ -102,7 +104,51 @@ def test_the_config_names_a_champion_until_another_is_promoted(root):
     assert night(root)["promotion"]["champion"] == "act/300"
     save(root / "run/400", 0.99)
     assert night(root)["promotion"]["champion_before"] == "act/300"
-    assert len(list(root.glob(".worldeval/champion/*"))) == 1
+
+
+def test_a_rollback_outlasts_a_new_basis_and_the_gate(root):
+    save(root / "run/300", 0)
+    assert night(root)["promotion"]["champion"] == "act/300"
+    shutil.copy(root / "worldeval.yaml", root / "ci.yaml")
+    change(root, nightly={"champion": "200"})
+    night(root)
+    ledger = (root / ".worldeval/ledger.json").read_text()
+    passed = read_json(gate.fn(root / "ci.yaml", ["300"]) / "summary.json")
+    assert (
+        "act/300 passes the gate" in words.headline(passed) and (root / ".worldeval/ledger.json").read_text() == ledger
+    )
+    change(root, seed=1)
+    assert night(root)["promotion"]["champion"] == "act/200"
+
+
+def test_the_champion_keeps_its_own_settings_when_a_new_run_takes_its_name(root):
+    (policy,) = yaml.safe_load((root / "worldeval.yaml").read_text())["policies"]
+    shutil.rmtree(root / "run")
+    save(root / "run/100", 0.6001)
+    change(root, policies=[policy | {"options": {"api_key": "other"}}])
+    summary = night(root)
+    assert summary["promotion"]["champion"] == "act-champion/200"
+    assert summary["work"]["generate"] == {"computed": 20, "cached": 20}
+
+
+@pytest.mark.parametrize(("name", "cause"), [("200", "wants act/200 with the hash"), ("300", "changed during the run")])
+def test_a_checkpoint_that_is_overwritten_while_a_night_waits_is_not_announced(root, monkeypatch, name, cause):
+    save(root / "run/300", 0)
+    monkeypatch.setattr(gpus, "identities", lambda: save(root / "run" / name, 0.001 + (name == "200")) or [])
+    before = (root / "results/latest").resolve()
+    with pytest.raises(WorldEvalError, match=cause):
+        night(root)
+    assert (root / "results/latest").resolve() == before
+
+
+def test_the_gate_is_not_passed_by_the_champion_in_place_of_another(root):
+    (policy,) = yaml.safe_load((root / "worldeval.yaml").read_text())["policies"]
+    save(root / "other/10", 0.99)
+    config = change(root, policies=[policy, policy | {"name": "dp", "checkpoints": "other"}])
+    assert decisions(read_json(gate.fn(config) / "summary.json")) == {"dp/10": "hold"}
+    (root / "other/20").mkdir()
+    with pytest.raises(WorldEvalError, match="dp/20, is not finished"):
+        gate.fn(config)
 
 
 def test_a_new_judge_draws_nothing_again_and_its_outage_promotes_nothing(root, monkeypatch):
@@ -148,6 +194,10 @@ def test_what_the_pinned_adapter_was_taught_is_never_a_scene_or_a_check(root):
     run = Run(load(change(root, data=[{"path": "scenes"}, {"path": "operator"}, data[1]]), Config, adapter="pinned"))
     pinned = find_adapter(run, False)
     unaware, aware = ingest(run), ingest(run, pinned)
+    for file in root.glob("operator/*/*.hdf5"):  # which changes its hash
+        with h5py.File(file, "a") as episode:
+            episode.attrs["reviewed"] = True
+    assert [each.name for each in ingest(run, pinned).scenes] == [each.name for each in aware.scenes]
     assert pinned.version == 2 and {each.digest for each in unaware.scenes} & pinned.lesson.episodes
     assert (
         len(aware.scenes) == 20 and not {each.digest for each in aware.scenes + aware.checks} & pinned.lesson.episodes
@@ -214,6 +264,7 @@ def test_a_part_is_ranked_with_the_same_videos(root):
 
 def test_pruning_frees_what_only_old_results_need_and_the_kept_run_computes_nothing(root, cli):
     config = change(root, seed=1)
+    (root / "results/latest").resolve().rename(root / "results/release")
     night(root)
     (stray := next(root.glob(".worldeval/store/videos/*")) / ".half.mp4").write_bytes(b"0" * 9)
     before = set(root.glob(".worldeval/store/*/*/*"))
@@ -257,6 +308,7 @@ def test_stopping_early_gives_the_same_decisions_for_fewer_videos_and_can_be_rep
     client = MlflowClient(f"sqlite:///{early}/.worldeval/mlflow.db")
     (run,) = client.search_runs([client.get_experiment_by_name("lab").experiment_id], f"run_name = '{stopped['run']}'")
     config = Path(client.download_artifacts(run.info.run_id, "worldeval.yaml", tmp_path))
+    config.write_text(config.read_text().replace("HIDDEN", "s3cret"))
     assert read_json(evaluate.fn(config) / "summary.json")["scores"] == stopped["scores"]
 
 

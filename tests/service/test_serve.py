@@ -26,7 +26,8 @@ from worldeval.store import read_json
 
 page = browser.page
 ANY_PORTS = "--prefect-port", 0, "--mlflow-port", 0, "--reports-port", 0
-STAGES = "look find-adapter ingest choose-judge read-real-results encode-signals encode calibrate generate verify check detect score"
+STAGES = "look find-adapter ingest choose-judge read-real-results encode-signals encode calibrate generate verify check"
+STAGES += " detect score"
 
 
 class Patient(httpx.HTTPTransport):
@@ -176,6 +177,8 @@ def test_the_logged_config_repeats_a_run_from_an_empty_store_or_says_what_change
     before = latest(lab)
     (parent,) = logged(lab, f"attributes.run_name = '{before['run']}'")
     config = lab.mlflow.download_artifacts(parent.info.run_id, "worldeval.yaml", tmp_path)
+    assert "options.api_key was hidden" in cli("run", config).stderr
+    Path(config).write_text(Path(config).read_text().replace("HIDDEN", "s3cret"))
     shutil.rmtree(lab.root / ".worldeval/store")
     save(lab.root / "run/400", 0.3)
     done = cli("run", config, env=os.environ | {"PREFECT_API_URL": str(lab.api.base_url)})

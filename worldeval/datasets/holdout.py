@@ -1,8 +1,9 @@
 """Splitting episodes into scenes, training episodes and checks."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import filterfalse, islice
 
 from worldeval.errors import WorldEvalError
 from worldeval.names import matched, natural
@@ -13,20 +14,24 @@ CHECKED = 5  # at most one labelled episode in this many is a check
 LEAST_CHECKS = 10  # of each outcome, for a self-check to mean anything
 
 
-def _first(episodes: list[Episode], count: int, taught: Container[str] = ()) -> list[Episode]:
+Taught = Callable[[Episode], bool]  # whether a pinned adapter was trained on it
+
+
+def _first(episodes: list[Episode], count: int, taught: Taught | None = None) -> list[Episode]:
     """Chosen by a hash of the name, so that most scenes stay scenes as a dataset grows."""
-    return sorted((each for each in episodes if each.digest not in taught), key=lambda each: key(each.name))[:count]
+    return list(
+        islice(filterfalse(taught or (lambda each: False), sorted(episodes, key=lambda each: key(each.name))), count)
+    )
 
 
 def split(
-    by_use: dict[str, list[Episode]], per_task: int, taught: Container[str] = ()
+    by_use: dict[str, list[Episode]], per_task: int, taught: Taught | None = None
 ) -> tuple[list[Episode], list[Episode]]:
     """Scenes and training episodes, given the episodes of each `use`.
 
     Where a task has no scenes set aside, at most a third of its episodes become scenes. An episode that a checkpoint
     produced is never one, because that checkpoint would see its own rollout. Tasks that differ only in letter case or
-    spacing are one. A photograph can only be a scene. `taught` has the digests of the episodes that a pinned
-    adapter was trained on, which are never held out.
+    spacing are one. A photograph can only be a scene. What is `taught` is never held out.
     """
     spellings = {matched(each.task): each.task for own in by_use.values() for each in reversed(own)}
     given, by_use = by_use, {use: [] for use in by_use}
@@ -70,7 +75,7 @@ def some(episodes: list[Episode], tasks: int) -> list[Episode]:
     return [each for own in by_task.values() for each in _first(own, max(LEAST_CHECKS, 40 // tasks))]
 
 
-def checks(training: list[Episode], tasks: set[str], taught: Container[str] = ()) -> list[Episode]:
+def checks(training: list[Episode], tasks: set[str], taught: Taught | None = None) -> list[Episode]:
     """Labelled episodes to keep from the adapter and the judge, so that both can be tested. None, if too few fail.
 
     Those that a checkpoint produced are drawn apart from the others, since only they have latents of their own.

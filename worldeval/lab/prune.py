@@ -8,7 +8,8 @@ from typing import Any
 from rich.filesize import decimal
 
 from worldeval.errors import WorldEvalError
-from worldeval.store import MANIFEST
+from worldeval.ledger import Ledger
+from worldeval.store import MANIFEST, read_json
 from worldeval.tasks.run import open_run
 
 TRAINED = "adapters", "lessons", "calibrations", "classifiers"  # small beside what they cost, and never pruned
@@ -19,11 +20,15 @@ def _bytes(entry: Path) -> int:
 
 
 def survey(config: Path, prune: bool, keep: int | None) -> dict[str, Any]:
-    """`keep` is how many of the newest results stay. Work since the newest stays too, for a run to finish."""
+    """`keep` is how many of the newest results stay. So do the last night's, and work since the newest."""
     with open_run(config) as run:
-        store, summaries = run.store.root, run.config.root.glob("results/[!.]*/summary.json")
-        results = sorted((each.parent for each in summaries if not each.parent.is_symlink()), reverse=True)
-        kept, dropped = results[:keep], results[keep or len(results) :]
+        store, ledger = run.store.root, Ledger.read(run.config)
+        folders = [each.parent for each in run.config.root.glob("results/[!.]*/summary.json")]
+        # By the name that a run was given, which starts with its time. Its folder may have been renamed.
+        names = {each: read_json(each / "summary.json").get("run", "") for each in folders if not each.is_symlink()}
+        results = sorted(names, key=names.__getitem__, reverse=True)
+        dropped = [each for each in results[keep or len(results) :] if names[each] != (ledger.results or None)]
+        kept = [each for each in results if each not in dropped]
         needed: set[str] = set()
         for folder in kept:
             if not (folder / MANIFEST).exists():
@@ -37,6 +42,10 @@ def survey(config: Path, prune: bool, keep: int | None) -> dict[str, Any]:
             stays = name.parts[0] in TRAINED or name.as_posix() in needed or entry.stat().st_mtime > newest
             goes = not stays or entry.name.startswith(".")  # what a killed run was writing
             kinds[name.parts[0]].update(entries=1, bytes=size, unneeded_bytes=size * goes)
+            unneeded += [entry] * goes
+        for entry in run.config.state.glob("champion/*"):
+            goes = not ledger.champion or entry.name != ledger.champion.digest
+            kinds["champions"].update(entries=1, bytes=_bytes(entry), unneeded_bytes=_bytes(entry) * goes)
             unneeded += [entry] * goes
         for each in (*dropped, *unneeded) if prune else ():
             shutil.rmtree(each) if each.is_dir() else each.unlink()

@@ -12,7 +12,7 @@ from worldeval.config import PolicyConfig
 from worldeval.errors import WorldEvalError
 from worldeval.names import fits, natural, plain, steps
 from worldeval.records import Checkpoint, Skipped
-from worldeval.store import Store
+from worldeval.store import Store, key
 
 WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin")
 TEMPORARY = re.compile(r"\.(te?mp|partial|part|incomplete)$|(^|[._-])tmp[._-]")
@@ -47,6 +47,10 @@ def _files(path: Path) -> list[Path]:
     return [each for each in (path, *path.rglob("*")) if each.is_file()]
 
 
+def stamp(path: Path) -> str:
+    return key(sorted((str(each), each.stat().st_size, each.stat().st_mtime_ns) for each in _files(path)))
+
+
 def _is_cut_short(file: Path) -> bool:
     if file.suffix == ".safetensors":
         try:
@@ -75,6 +79,8 @@ def finished(policy: PolicyConfig) -> tuple[dict[str, Path], list[Skipped]]:
     """A training run's checkpoints by name, and those that are still being written."""
     if not policy.checkpoints:
         return {"served": Path()}, []
+    if gone := [each for each in policy.kept.values() if not each.exists()]:
+        raise WorldEvalError(f"{gone[0]} does not exist. Bring it back, or take it out of {policy.name}'s `kept`.")
     found = paths(policy.checkpoints, policy.loader)
     newest = [name for name in found if name not in ALIASES][-1:]
     ready: dict[str, Path] = {}
@@ -101,9 +107,9 @@ def sweep(policies: Iterable[PolicyConfig], store: Store) -> tuple[list[Checkpoi
         waiting += unfinished
         for (name, path), step in zip(ready.items(), steps(list(ready)), strict=True):
             # Nothing says which weights a server holds today, so its answers are never reused.
-            digest = store.digest(path) if policy.checkpoints else uuid.uuid4().hex
+            before, digest = (stamp(path), store.digest(path)) if policy.checkpoints else ("", uuid.uuid4().hex)
             if name not in ALIASES or all(each.digest != digest for each in found):  # `last` may be a copy
-                found.append(Checkpoint(policy.name, name, path, digest, step))
+                found.append(Checkpoint(policy.name, name, path, digest, step, before))
     if not found:
         raise WorldEvalError(f"No checkpoint is finished. {waiting[0].name}: {waiting[0].reason}.")
     return found, waiting

@@ -12,6 +12,7 @@ from pydantic import PositiveInt
 from worldeval import names, plugins
 from worldeval.config import ActionsConfig, PolicyConfig, Project, Section
 from worldeval.errors import CheckpointError, UnsafeError, WorldEvalError
+from worldeval.policies.checkpoints import stamp
 from worldeval.policies.precomputed import Precomputed
 from worldeval.policies.process import Process
 from worldeval.records import Checkpoint, Episode
@@ -47,6 +48,8 @@ class Client:
             return
         self._loaded, config = None, self._config
         said = json.loads(str(self._process.ask(checkpoint=str(checkpoint.path))["facts"]))
+        if checkpoint.stamp and checkpoint.stamp != stamp(checkpoint.path):  # or its answers would pass for the old
+            raise CheckpointError("its files changed during the run")
         try:
             self.facts = Facts(
                 cameras=tuple(config.cameras.get(camera, camera) for camera in map(names.camera, said["cameras"])),

@@ -63,6 +63,8 @@ def _winner(summary: Summary) -> str:
 def _champion(summary: Summary) -> str:
     before, champion = summary["promotion"]["champion_before"], summary["promotion"]["champion"]
     if promoted(summary):
+        if summary["promotion"]["gate"]:
+            return f"{champion} passes the gate" + (f", against {before}." if before not in (None, champion) else ".")
         return f"{champion} is promoted" + (f" in place of {before}." if before else ", and is the first champion.")
     if not champion:
         return "Nothing is promoted, and there is no champion."

@@ -31,6 +31,7 @@ class Promotion:
     champion_before: str | None
     champion: str | None
     decisions: list[Decision]
+    gate: bool = False  # it says what a night would do, and changes nothing
 
 
 def looks(scenes: int) -> list[int]:

@@ -72,14 +72,15 @@ def log(
     config: Config, versions: list[Version], summary: Summary, settings: Summary, whole: Part, parts: dict[str, Part]
 ) -> str | None:
     """`settings` repeat the evaluation, and `parts` are by checkpoint. Returns the parent's page, if it has one."""
-    experiment, promotion = Experiment(config, versions), summary["promotion"] or {"champion": None, "decisions": []}
+    experiment, promotion = Experiment(config, versions), summary["promotion"] or {"decisions": []}
     client, scores = experiment.client, defaultdict(list)
     for each in summary["scores"]:
         scores[each["policy"], each["checkpoint"]].append(each)
     shared = {name: summary[name] for name in ("signal", "mode", "adapter", "adapter_version", "basis")}
     shared["judge_model"] = ", ".join(summary["judge"]["models"])
     trust = {"trust": summary["trust"]["verdict"], "trust_reasons": " ".join(summary["trust"]["reasons"])}
-    tags = trust | {"winner": (summary["winner"] or {}).get("checkpoint"), "champion": promotion["champion"]}
+    champion = promotion.get("champion_before" if promotion.get("gate") else "champion")
+    tags = trust | {"winner": (summary["winner"] or {}).get("checkpoint"), "champion": champion}
     decisions = {each["checkpoint"]: each["decision"] for each in promotion["decisions"]}
     known = {each["checkpoint"]: each for each in summary["checkpoints"]}
     params = {name: value for name, value in settings.items() if name not in ("root", "require")} | shared
