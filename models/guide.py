@@ -38,20 +38,28 @@ def _tensor(rows: Iterable[np.ndarray | bool]) -> torch.Tensor:
     return torch.from_numpy(np.array(list(rows), np.float32)).to(wan.device())
 
 
+def _frames(scene: dict[str, torch.Tensor]) -> int:
+    return 4 * scene["start"].shape[2] - 3
+
+
 @dataclass(frozen=True)
 class Guide:
     normalisers: dict[str, Normaliser]  # by projection: `policy2vec/<policy>`, or the name of any other signal
     sketcher: Sketcher | None
     vae: AutoencoderKLWan | None = None  # which the sketcher needs, to be of use to Wan
 
-    @torch.no_grad()
-    def __call__(self, signals: list[Signal], scene: dict[str, torch.Tensor]) -> Guidance:
-        frames = 4 * scene["start"].shape[2] - 3
+    def batched(self, signals: list[Signal], scene: dict[str, torch.Tensor]) -> Signals:
+        frames = _frames(scene)
         batched = []
         for name, normaliser in sorted(self.normalisers.items()):
             own = [signal if signal and signal[0] == name else None for signal in signals]
             rows = (normaliser.standard(each[1]) if each else np.zeros((frames, normaliser.width)) for each in own)
             batched.append((_tensor(rows), _tensor(map(bool, own))))
+        return batched
+
+    @torch.no_grad()
+    def __call__(self, signals: list[Signal], scene: dict[str, torch.Tensor]) -> Guidance:
+        batched, frames = self.batched(signals, scene), _frames(scene)
         if self.sketcher is None:
             return Guidance(batched)
         still = np.zeros((frames, self.sketcher.points.line.in_features))

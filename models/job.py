@@ -48,6 +48,7 @@ def _order(seed: int, epoch: int, count: int) -> np.ndarray:
 class Job(BaseModel):
     weights: Path
     precision: str
+    compile: bool | None = None  # null: on a GPU
     settings: TrainConfig
     seed: int
     clips: list[TrainingClip]

@@ -27,6 +27,12 @@ def rank_count(settings: TrainConfig) -> int:
     return ranks
 
 
+def torchrun(ranks: int) -> list[str]:
+    """The launcher for this machine alone."""
+    local = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    return [*local, f"--nproc-per-node={ranks}", "-m"]
+
+
 def launch(job: Job) -> Iterator[int]:
     """Run or resume `job`, yielding the number of each step as it is done."""
     ranks = rank_count(job.settings)
@@ -34,8 +40,7 @@ def launch(job: Job) -> Iterator[int]:
     job.resume.mkdir(parents=True, exist_ok=True)
     spec, log = job.resume / "job.json", job.resume / "train.log"
     spec.write_text(job.model_dump_json(), encoding="utf-8")
-    local = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    launcher = list(map(os.path.expandvars, job.settings.launcher)) or [*local, f"--nproc-per-node={ranks}", "-m"]
+    launcher = list(map(os.path.expandvars, job.settings.launcher)) or torchrun(ranks)
     command = [*launcher, "worldeval.models.train", str(spec)]
     threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // ranks))}
     with (

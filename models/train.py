@@ -13,11 +13,11 @@ import torch.distributed as dist
 from worldeval.errors import WorldEvalError
 from worldeval.models import wan, zero
 from worldeval.models.adapter import AdapterSpec, WorldModel
+from worldeval.models.feed import Batch, feed
 from worldeval.models.guide import Guide
-from worldeval.models.inputs import noise_like, read_batch
-from worldeval.models.job import Draw, Job
+from worldeval.models.job import Job
 from worldeval.models.muon import warm_up_and_decay
-from worldeval.models.objective import bell, flow_loss, shifted
+from worldeval.models.objective import bell, flow_loss
 from worldeval.store import atomic, write_json
 
 
@@ -40,14 +40,9 @@ def _checkpointed(block: torch.nn.Module, hidden: torch.Tensor, *rest: object, r
     return torch.utils.checkpoint.checkpoint(block, hidden.requires_grad_(), *rest, use_reentrant=reentrant)
 
 
-def _loss(engine: deepspeed.DeepSpeedEngine, job: Job, draws: list[Draw]) -> torch.Tensor:
-    scene = read_batch([draw.clip.encodings for draw in draws])
-    clean = scene.pop("video")
-    signals = [(draw.projection, draw.clip.signal(draw.projection)) if draw.projection else None for draw in draws]
-    guidance = engine.module.guide(signals, scene)
-    sigma = shifted(clean.new_tensor([draw.level for draw in draws]), job.settings.shift)
-    noise = noise_like(clean, [draw.noise_seed for draw in draws])
-    losses = flow_loss(lambda noisy: engine(noisy, sigma, scene, guidance), clean, noise, sigma)
+def _loss(engine: deepspeed.DeepSpeedEngine, job: Job, batch: Batch) -> torch.Tensor:
+    sigma = batch.sigma
+    losses = flow_loss(lambda noisy: engine(noisy, sigma, batch.scene, batch.guidance), batch.clean, batch.noise, sigma)
     return (losses * bell(sigma, job.settings.shift) if job.settings.bell_weighting else losses).mean()
 
 
@@ -62,6 +57,7 @@ def _save_progress(engine: deepspeed.DeepSpeedEngine, job: Job, losses: list[flo
     dist.barrier()
 
 
+@wan.fastest_attention()  # in the backward pass too, which repeats each block's forward pass
 def train(job: Job) -> None:
     zero.start()
     settings, rank, ranks = job.settings, dist.get_rank(), dist.get_world_size()
@@ -72,18 +68,19 @@ def train(job: Job) -> None:
     engine = deepspeed.initialize(model=model, optimizer=optimiser, config=config)[0]
     for name, table in rotations.items():  # DeepSpeed's bf16 would round the position tables, which sampling does not
         setattr(model.transformer.rope, name, table.to(wan.device()))
+    if settings.zero_stage == 2:  # ZeRO-3 fetches weights in hooks on every layer, which would break up the graph
+        wan.compile_blocks(model.transformer, job.compile)
 
     losses: list[float] = []
     if (job.resume / "latest").exists():
         losses = engine.load_checkpoint(job.resume, load_module_strict=False)[1]["losses"]
     size = config["train_micro_batch_size_per_gpu"]
-    for step in range(len(losses), job.steps):
+    for step, batches in enumerate(feed(job, model.guide, len(losses), slice(rank, None, ranks), size), len(losses)):
         for group in optimiser.param_groups:
             group["lr"] = settings.learning_rate * (warm_up_and_decay(step, job.steps) if settings.decay else 1)
-        mine = list(job.draws(step))[rank::ranks]
         total = torch.zeros((), device=wan.device())
-        for first in range(0, len(mine), size):
-            loss = _loss(engine, job, mine[first : first + size])
+        for batch in batches:
+            loss = _loss(engine, job, batch)
             engine.backward(loss)
             engine.step()
             total += loss.detach() * size / settings.batch_size

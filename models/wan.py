@@ -1,10 +1,14 @@
 """Finding and loading the parts of a Wan image-to-video pipeline, one at a time."""
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import torch
 from diffusers import AutoencoderKLWan, WanTransformer3DModel
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from worldeval.models.vae_layers import lean
 
 
 def device() -> torch.device:
@@ -33,7 +37,7 @@ def contiguous(vae: AutoencoderKLWan) -> AutoencoderKLWan:
 
 
 def load_vae(folder: Path) -> AutoencoderKLWan:
-    return channels_last(AutoencoderKLWan.from_pretrained(folder / "vae")).to(device())
+    return lean(channels_last(AutoencoderKLWan.from_pretrained(folder / "vae"))).to(device())
 
 
 def load_transformer(folder: Path, precision: str) -> WanTransformer3DModel:
@@ -41,6 +45,18 @@ def load_transformer(folder: Path, precision: str) -> WanTransformer3DModel:
     return WanTransformer3DModel.from_pretrained(
         folder / "transformer", torch_dtype=dtype(precision), device_map={"": device()}
     )
+
+
+def compile_blocks(transformer: WanTransformer3DModel, wanted: bool | None) -> None:
+    """None means on a GPU. The blocks are alike, so they share what is compiled, and their keys do not change."""
+    if torch.cuda.is_available() if wanted is None else wanted:
+        transformer.compile_repeated_blocks()
+
+
+def fastest_attention() -> AbstractContextManager[None]:
+    """Prefer cuDNN's kernel, where it can take the input."""
+    order = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(order, set_priority=True)
 
 
 def has_image_branch(folder: Path) -> bool:

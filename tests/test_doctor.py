@@ -8,9 +8,9 @@ from recordings import write_aloha
 
 from worldeval.config import Config, load
 from worldeval.errors import WorldEvalError
-from worldeval.lab.cost import pass_flops
 from worldeval.lab.doctor import Doctor
 from worldeval.lab.init import init
+from worldeval.models.flops import pass_flops
 from worldeval.presets import WAN_14B
 from worldeval.stats.thresholds import FAILURES
 

@@ -1,13 +1,17 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 import torch
-from diffusers import FlowMatchEulerDiscreteScheduler, WanImageToVideoPipeline, WanTransformer3DModel
+from diffusers import AutoencoderKLWan, FlowMatchEulerDiscreteScheduler, WanImageToVideoPipeline, WanTransformer3DModel
+from peft import LoraConfig
 from PIL import Image
+from safetensors.torch import save_file
 
 from worldeval.config import Config, GenerateConfig
-from worldeval.models import wan
+from worldeval.errors import WorldEvalError
+from worldeval.models import distilled, fp8, wan
 from worldeval.models.adapter import AdapterSpec, WorldModel
 from worldeval.models.autoencoder import decode, encode_clips, to_pixels
 from worldeval.models.encoders import StartEncoder, TextEncoder
@@ -109,3 +113,112 @@ def test_a_sketch_lends_its_detail_only_where_the_picture_agrees_with_it():
     sketch[..., 15:17, 15:17] = sketch[..., 40:] = -1
     plain, finished = (decode(vae, latents, each)[0, -1, 16].astype(int) for each in (None, sketch))
     assert finished[16].max() < 40 and np.array_equal(finished[44:], plain[44:])
+
+
+@pytest.mark.parametrize("onednn", [True, False])
+@pytest.mark.parametrize("frames", [1, 13])
+def test_the_lean_vae_is_diffusers(tiny_wan, monkeypatch, frames, onednn):
+    if not onednn:  # the convolution that a GPU takes
+        monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    clips = np.random.default_rng(0).integers(256, size=(2, frames, 32, 48, 3), dtype=np.uint8)
+    for weights in (MINI, tiny_wan):
+        ours, theirs = wan.load_vae(weights), AutoencoderKLWan.from_pretrained(weights / "vae").to(wan.device())
+        latents = encode_clips(theirs, clips)
+        torch.testing.assert_close(encode_clips(ours, clips), latents, atol=1e-4, rtol=1e-4)
+        np.testing.assert_allclose(decode(ours, latents), decode(theirs, latents), atol=1)
+
+
+def drawn(weights, folder, precision="fp32", compile=False, **settings):
+    """With the adapter that `sampler` left in the folder."""
+    settings = GenerateConfig(steps=2, guidance=1, **settings)
+    sample = Sampler(weights, precision, folder / "adapter", settings, folder / "negative", compile)
+    return sample(scene(weights, IMAGES[:1]), [("action", ACTIONS[0])], [0]).astype(int)
+
+
+def test_compiled_blocks_draw_the_same_video_from_one_graph(tiny_wan, tmp_path):
+    sampler(tiny_wan, tmp_path, trained=True)
+    torch.compiler.reset()
+    (counts := torch._dynamo.utils.counters["stats"]).clear()
+    np.testing.assert_allclose(drawn(tiny_wan, tmp_path, compile=True), drawn(tiny_wan, tmp_path), atol=1)
+    assert counts["unique_graphs"] == 1
+
+
+def test_a_lora_saved_by_diffusers_is_merged_with_its_alpha_and_joins_the_adapter(tiny_wan, tmp_path):
+    theirs, ours = (wan.load_transformer(tiny_wan, "fp32") for _ in range(2))
+    theirs.add_adapter(LoraConfig(r=2, lora_alpha=6, target_modules=["to_q", "proj"], init_lora_weights=False))
+    theirs.save_lora_adapter(tmp_path, weight_name="lora.safetensors")
+    theirs.fuse_lora()
+    theirs.unload_lora()
+    distilled.merge(ours, lora := tmp_path / "lora.safetensors")
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+    merged = shutil.copytree(tiny_wan, tmp_path / "merged")
+    theirs.save_pretrained(merged / "transformer")
+    sampler(tiny_wan, tmp_path, trained=True)
+    both = drawn(tiny_wan, tmp_path, lora=lora)
+    np.testing.assert_allclose(both, drawn(merged, tmp_path), atol=1)
+    assert np.abs(both - drawn(tiny_wan, tmp_path)).max() > 3
+
+
+def test_every_tensor_of_a_lora_in_wans_own_names_is_applied(tiny_wan, tmp_path):
+    transformer = wan.load_transformer(tiny_wan, "fp32")
+    expected = {name: each.cpu().clone() for name, each in transformer.state_dict().items()}
+    down, up = torch.randn(2, 24), torch.randn(24, 2)
+    tensors = {"blocks.1.cross_attn.o.lora_down.weight": down, "blocks.1.cross_attn.o.lora_up.weight": up}
+    tensors["blocks.1.cross_attn.o.alpha"] = torch.tensor(1.0)
+    expected["blocks.1.attn2.to_out.0.weight"] += up @ down / 2
+    for theirs, ours in {
+        "blocks.0.ffn.0.diff_b": "blocks.0.ffn.net.0.proj.bias",
+        "blocks.0.norm3.diff": "blocks.0.norm2.weight",
+        "blocks.0.cross_attn.norm_k_img.diff": "blocks.0.attn2.norm_added_k.weight",
+        "blocks.0.diff_m": "blocks.0.scale_shift_table",
+        "head.modulation.diff": "scale_shift_table",
+        "patch_embedding.diff": "patch_embedding.weight",
+    }.items():
+        tensors[theirs] = torch.randn(expected[ours].shape)
+        expected[ours] += tensors[theirs]
+    save_file({f"diffusion_model.{name}": each for name, each in tensors.items()}, tmp_path / "lora")
+    distilled.merge(transformer, tmp_path / "lora")
+    torch.testing.assert_close(transformer.cpu().state_dict(), expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        (b"not safetensors", "header"),
+        ({}, "empty"),
+        ({"blocks.0.attn1.to_q.lora_A.weight": (2, 24)}, "only half"),
+        ({"blocks.0.attn1.to_q.lora_B.weight": (24, 2)}, "no part of a LoRA"),
+        ({"blocks.0.self_attn.q.lora_A.weight": (2, 24), "blocks.0.self_attn.q.lora_B.weight": (1, 2)}, "not .24, 24"),
+        ({"blocks.2.self_attn.q.diff_b": (24,)}, "has no blocks.2.attn1.to_q.bias"),
+    ],
+)
+def test_a_lora_that_does_not_fit_is_refused(tiny_wan, tmp_path, content, cause):
+    if isinstance(content, dict):
+        save_file({name: torch.ones(shape) for name, shape in content.items()}, tmp_path / "lora")
+    elif content:
+        (tmp_path / "lora").write_bytes(content)
+    with pytest.raises(WorldEvalError, match=f"generate.lora is .*{cause}"):
+        distilled.merge(wan.load_transformer(tiny_wan, "fp32"), tmp_path / "lora")
+
+
+@pytest.mark.parametrize(
+    ("installed", "card", "cause"),
+    [(False, (9, 0), r"worldeval\[fp8\]"), (True, None, "a GPU"), (True, (8, 0), "8.9"), (True, (9, 0), "bf16")],
+)
+def test_fp8_names_what_it_lacks(tmp_path, monkeypatch, installed, card, cause):
+    monkeypatch.setattr(fp8, "find_spec", lambda name: installed)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(card))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: card)
+    with pytest.raises(WorldEvalError, match=cause):
+        drawn(MINI, tmp_path, fp8=True)
+
+
+def test_fp8_changes_a_video_a_little(tmp_path):
+    try:
+        fp8.require("bf16")
+    except WorldEvalError as error:
+        pytest.skip(str(error))
+    sampler(MINI, tmp_path)
+    assert 0 < np.abs(drawn(MINI, tmp_path, "bf16", fp8=True) - drawn(MINI, tmp_path, "bf16")).mean() < 5

@@ -13,6 +13,7 @@ from worldeval.config import TrainConfig
 from worldeval.errors import WorldEvalError
 from worldeval.models import guide, wan
 from worldeval.models.adapter import WorldModel
+from worldeval.models.feed import feed
 from worldeval.models.inputs import read_batch, write_tensors
 from worldeval.models.job import Job, TrainingClip
 from worldeval.models.launch import launch
@@ -90,6 +91,17 @@ def test_two_ranks_give_one_ranks_adapter_even_when_stopped_and_resumed(job, one
     assert_same(sharded.output, one_rank)
     reloaded = WorldModel.load(wan.load_transformer(tiny_wan, "fp32"), wan.load_vae(tiny_wan), sharded.output)
     assert sorted(reloaded.guide.normalisers) == sharded.projections
+
+
+def test_a_clip_is_sketched_once_and_later_epochs_get_the_same_sketch(job, tiny_wan):
+    fed, vae, encoded = job("fed", steps=12, batch_size=2, signal_dropout=0.2), wan.load_vae(tiny_wan), []
+    vae.quant_conv.register_forward_hook(lambda module, inputs, output: encoded.append(len(output)))
+    steps = list(feed(fed, fitted := guide.Guide.load(fed.guide, vae), 0, slice(None), 2))
+    told = [(each.clip.encodings[0], each.projection) for n in range(12) for each in fed.draws(n) if each.projection]
+    assert len(steps) == 12 and sum(encoded) == len(set(told)) < len(told) < 24
+    for step, (batch,) in enumerate(steps):
+        signals = [each.projection and (each.projection, each.clip.signal(each.projection)) for each in fed.draws(step)]
+        torch.testing.assert_close(batch.guidance[:2], fitted(signals, batch.scene)[:2])
 
 
 def test_bf16_trains_and_loads(job, one_rank, tiny_wan):

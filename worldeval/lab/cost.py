@@ -3,18 +3,11 @@
 from worldeval.config import Config
 from worldeval.datasets.clips import whole
 from worldeval.lab.resources import shape
+from worldeval.models.flops import pass_flops, token_count
 from worldeval.policies.client import Facts
 from worldeval.tasks.ingest import Data
 
 H100_FLOPS = 790e12  # in dense bf16, at its best
-CONTEXT_TOKENS = 512
-
-
-def pass_flops(wan: dict[str, int], tokens: int) -> int:
-    """Of one pass of a transformer with this config: its linear layers, and both attentions."""
-    width = wan["num_attention_heads"] * wan["attention_head_dim"]
-    linear, attention = 6 * width + 2 * wan["ffn_dim"], 2 * (tokens + CONTEXT_TOKENS)
-    return 2 * wan["num_layers"] * tokens * width * (linear + attention)
 
 
 def describe(config: Config, data: Data, policies: list[Facts]) -> str:
@@ -26,7 +19,7 @@ def describe(config: Config, data: Data, policies: list[Facts]) -> str:
         queries += whole(steps / horizon) if horizon else 0
         chunks, rest = divmod(steps, horizon) if horizon and data.mode == "closed_loop" else (0, steps)
         clips += chunks * cutter.count((horizon or 0) / scene.fps) + bool(rest) * cutter.count(rest / scene.fps)
-    tokens = (1 + cutter.frames // 4) * cutter.height * cutter.width * len(cutter.cameras) // 16**2
+    tokens = token_count(cutter.frames, cutter.height, cutter.width * len(cutter.cameras))
     passes = clips * config.generate.steps * (1 + (config.generate.guidance > 1))
     flops = passes * pass_flops(shape(config.model.weights, config.root)[1].config, tokens)
     tflop, minutes = (
