@@ -32,13 +32,8 @@ class Rig:
     """The world model loads when the first video is needed, and stays."""
 
     def __init__(self, config: Config, weights: Path, adapter: Path, negative: Path, cutter: Cutter) -> None:
-        self.config, self._weights, self._adapter, self._negative, self._cutter = (
-            config,
-            weights,
-            adapter,
-            negative,
-            cutter,
-        )
+        self.config, self._cutter = config, cutter
+        self._weights, self._adapter, self._negative = weights, adapter, negative
         self._loaded: dict[object, Sampler] = {}
         self._most = 2**31  # videos at once
 
@@ -47,8 +42,8 @@ class Rig:
             self._loaded.clear()
             gc.collect()  # with the encoders of earlier stages, if they are still on the GPU
             torch.cuda.empty_cache()
-            model = self.config.model
-            self._loaded[kind] = Sampler(self._weights, model.precision, self._adapter, settings, self._negative)
+            precision, compiled = self.config.model.precision, self.config.model.compile
+            self._loaded[kind] = Sampler(self._weights, precision, self._adapter, settings, self._negative, compiled)
         self._loaded[kind].settings = settings
         return self._loaded[kind]
 

@@ -81,6 +81,7 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals, pin: boo
         job = Job(
             weights=run.weights,
             precision=config.model.precision,
+            compile=config.model.compile,
             settings=settings,
             seed=config.seed,
             clips=clips,

@@ -246,6 +246,19 @@ def correlate(real: Path, proxy: Path, as_json: Json = False) -> None:
 
 
 @app.command()
+def bench(
+    model: Annotated[str, typer.Option(help="wan-mini, wan-14b, or wan-tiny to rehearse the 14B.")] = "wan-mini",
+    steps: Annotated[int | None, typer.Option(help="The default's steps, which calibration would choose.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Time rollouts beside stock diffusers, and training beside plain PEFT."""
+    from worldeval.models.bench.figures import measure
+    from worldeval.models.bench.text import render
+
+    print(render(measure(model, steps), as_json))
+
+
+@app.command()
 def pretrain(config: Path) -> None:
     """Train a small Wan pipeline from scratch."""
     load(config, PretrainConfig)

@@ -1,1 +1,1 @@
-"""`worldeval bench`: speed on this hardware, beside stock diffusers and plain PEFT. docs/gpu.md gives the method."""
+"""`worldeval bench`: speed on this hardware, beside stock diffusers and plain PEFT. docs/speed.md gives the method."""
