@@ -28,6 +28,7 @@ from worldeval.tasks.verify import choose_judge, verify
 
 
 @gpus.exclusive()
+@gpus.within_memory()
 def assess(run: Run, until: Stage = "score", pin: bool = False, night: Night | None = None) -> Findings | None:
     """The stages up to `score`. There are no findings if `until` stops it sooner."""
     pinned = find_adapter(run, pin)

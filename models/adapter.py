@@ -17,13 +17,13 @@ from worldeval.models import wan
 from worldeval.models.conditioning import FrameWiring, Reliance, TextWiring
 from worldeval.models.guide import Guidance, Guide
 from worldeval.models.inputs import write_tensors
-from worldeval.store import write_json
+from worldeval.store import FORMAT, read_versioned, write_json
 
 LORA_TARGETS = r"blocks\.\d+\.(attn[12]\.(to_q|to_k|to_v|to_out\.0)|ffn\.net\.(0\.proj|2))"
 
 
 class AdapterSpec(BaseModel):
-    format_version: int = 1
+    format_version: int = FORMAT
     wiring: str
     rank: int
     lora_alpha: int
@@ -66,6 +66,8 @@ class WorldModel(nn.Module):
 
     def save(self, folder: Path) -> None:
         """Under ZeRO-3, gather `trained()` first."""
+        if not all(each.isfinite().all() for each in self.trained().values()):
+            raise WorldEvalError("The adapter's weights are not finite. Lower train.learning_rate.")
         write_json(folder / "adapter.json", self.spec)
         write_tensors(
             folder / "weights.safetensors", {name: each.detach().clone() for name, each in self.trained().items()}
@@ -75,11 +77,7 @@ class WorldModel(nn.Module):
     @classmethod
     def load(cls, transformer: WanTransformer3DModel, vae: AutoencoderKLWan, folder: Path) -> "WorldModel":
         """Load for sampling."""
-        model = cls(
-            transformer,
-            AdapterSpec.model_validate_json((folder / "adapter.json").read_bytes()),
-            Guide.load(folder, vae),
-        )
+        model = cls(transformer, AdapterSpec(**read_versioned(folder / "adapter.json")), Guide.load(folder, vae))
         weights = load_file(folder / "weights.safetensors")
         if weights.keys() != model.trained().keys():
             raise WorldEvalError(f"The adapter in {folder} does not fit this model. Delete it to train it again.")

@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from diffusers import AutoencoderKLWan
 
+from worldeval.errors import WorldEvalError
+
 
 def to_pixels(clips: np.ndarray) -> torch.Tensor:
     """(B, T, H, W, 3) uint8 to (B, 3, T, H, W) in [-1, 1]."""
@@ -51,4 +53,8 @@ def decode(vae: AutoencoderKLWan, latents: torch.Tensor, sketch: torch.Tensor | 
     pixels = vae.decode(latents * std + mean).sample
     if sketch is not None:
         pixels = _with_detail(pixels, sketch)
+    if not pixels.sum().isfinite():  # it would be written as black, and count against the policy
+        raise WorldEvalError(
+            "The world model drew values that are not finite. Check model.weights, and any generate.lora or fp8."
+        )
     return ((pixels + 1) * 127.5).round().to(torch.uint8).permute(0, 2, 3, 4, 1).contiguous().cpu().numpy()

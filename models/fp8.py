@@ -11,7 +11,7 @@ from worldeval.errors import WorldEvalError
 def require(precision: str) -> None:
     """What torchao would otherwise assert, after the weights have loaded."""
     if not find_spec("torchao"):
-        raise WorldEvalError("generate.fp8 needs torchao. Run `pip install 'worldeval[fp8]'`, or set it to false.")
+        raise WorldEvalError("generate.fp8 needs torchao. Install WorldEval's extra: `pip install '.[fp8]'`.")
     if not torch.cuda.is_available() or torch.cuda.get_device_capability() < (8, 9):
         raise WorldEvalError("generate.fp8 needs a GPU of compute capability 8.9 or more. Set it to false here.")
     if precision != "bf16":

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from worldeval.errors import WorldEvalError
 from worldeval.locks import turn
 
 LOCKS = Path("/tmp/worldeval-gpus")  # not under TMPDIR, which differs between users and jobs
@@ -35,6 +36,16 @@ def exclusive() -> Iterator[None]:
                 LOCKS.chmod(0o777)
             held.enter_context(turn(LOCKS / name, f"Waiting for another run to leave the GPU {name}."))
         yield
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    try:
+        yield
+    except (torch.OutOfMemoryError, MemoryError) as error:
+        raise WorldEvalError(
+            f"Memory ran out: {error}\nFree some, or make clips smaller, and run again. All finished work is kept."
+        ) from error
 
 
 def add(cost: Cost, more: Cost) -> None:

@@ -85,7 +85,9 @@ class Guide:
         return cls(normalising.load(folder), sketcher, vae)
 
 
-def fit(clips: list[TrainingClip], projections: list[str], steps: int, progress: Iterable[int], seed: int) -> Guide:
+def fit(
+    clips: list[TrainingClip], projections: list[str], steps: int, progress: Iterable[int], seed: int, saved: Path
+) -> Guide:
     """With no `steps`, there is no sketcher."""
     recorded = [clip.signal("action") for clip in clips]
     actions = fit_actions(recorded)
@@ -102,4 +104,4 @@ def fit(clips: list[TrainingClip], projections: list[str], steps: int, progress:
         normalisers[name] = fit_latents(list(by_checkpoint.values()), actions)
     torch.manual_seed(seed)
     motion = _tensor(map(actions.standard, recorded))
-    return Guide(normalisers, sketch_training.train(clips, motion, steps, progress) if steps else None)
+    return Guide(normalisers, sketch_training.train(clips, motion, steps, progress, saved) if steps else None)

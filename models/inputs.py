@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from worldeval.models import wan
 from worldeval.store import atomic
@@ -11,7 +11,7 @@ from worldeval.store import atomic
 
 def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
     with atomic(path) as scratch:
-        save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, scratch)
+        scratch.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}))
 
 
 def read_batch(rows: list[list[Path]]) -> dict[str, torch.Tensor]:

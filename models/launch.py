@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 
@@ -33,6 +34,15 @@ def torchrun(ranks: int) -> list[str]:
     return [*local, f"--nproc-per-node={ranks}", "-m"]
 
 
+def _cause(log: Path, job: Job) -> str:
+    if shutil.disk_usage(job.resume).free < 2**20:  # then the log cannot say so
+        return "the disk is full."
+    lines = log.read_text(errors="replace").splitlines()
+    cause = next((line for line in lines if "Error: " in line and "ChildFailed" not in line), "a rank was killed.")
+    cure = " If memory ran out, set train.zero_stage to 3, or lower train.micro_batch_size or the clip's size."
+    return cause + cure * bool(re.search("killed|[Mm]emory", cause))
+
+
 def launch(job: Job) -> Iterator[int]:
     """Run or resume `job`, yielding the number of each step as it is done."""
     ranks = rank_count(job.settings)
@@ -56,9 +66,9 @@ def launch(job: Job) -> Iterator[int]:
             process.terminate()
             raise
     if process.returncode:
-        lines = log.read_text(errors="replace").splitlines()
-        cause = next((line for line in lines if "Error: " in line), "a rank was killed")
-        raise WorldEvalError(f"Training stopped: {cause}\nThe log is {log}. Run again to resume from the last save.")
+        raise WorldEvalError(
+            f"Training stopped: {_cause(log, job)}\nThe log is {log}. The next run resumes from the last save."
+        )
     if not job.output.exists():
         raise WorldEvalError(f"train.launcher ended without an adapter. It must wait for the ranks. The log is {log}.")
     shutil.rmtree(job.resume)

@@ -1,6 +1,24 @@
 """The optimiser for small networks trained from scratch."""
 
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 import torch
+
+from worldeval.errors import WorldEvalError
+from worldeval.store import atomic
+
+SAVE_EVERY = 100  # steps
+
+
+@contextmanager
+def resumable(output: Path) -> Iterator[Path]:
+    """Where progress towards `output` is saved. It stays if the block fails."""
+    yield (saved := output.with_name(f".{output.stem}.pt"))
+    saved.unlink(missing_ok=True)
 
 
 class Muon:
@@ -21,7 +39,25 @@ class Muon:
                 rest.append(weight)
         self._adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=False, foreach=True)
 
+    def remaining(self, progress: Iterable[int], saved: Path) -> Iterator[int]:
+        """The steps that are left after the last save, with the same random numbers as if nothing had stopped."""
+        if zipfile.is_zipfile(saved):
+            self._done, weights, momenta, adam, random = torch.load(saved)
+            self._network.load_state_dict(weights)
+            self._momenta = dict(zip(self._momenta, momenta, strict=True))
+            self._adam.load_state_dict(adam)
+            torch.set_rng_state(random)
+        for step in (each for each in progress if each >= self._done):
+            yield step
+            if self._done % SAVE_EVERY == 0:
+                state = self._network.state_dict(), list(self._momenta.values()), self._adam.state_dict()
+                torch.save((self._done, *state, torch.get_rng_state()), content := io.BytesIO())
+                with atomic(saved) as scratch:
+                    scratch.write_bytes(content.getbuffer())
+
     def step(self, loss: torch.Tensor) -> None:
+        if not loss.isfinite():
+            raise WorldEvalError(f"The {type(self._network).__name__}'s loss is not finite at step {self._done + 1}.")
         self._network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True)

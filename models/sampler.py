@@ -15,6 +15,12 @@ from worldeval.models.encoders import StartEncoder
 from worldeval.models.guide import Signal
 from worldeval.models.inputs import noise_like, read_batch
 
+MOST_VIDEOS, MOST_PIXELS = 40, 20_000_000  # in a batch. One of the paper's clips has about as many, and fills a GPU.
+
+
+def batch_size(frames: int, height: int, width: int) -> int:
+    return max(1, min(MOST_VIDEOS, MOST_PIXELS // (frames * height * width)))
+
 
 def noise_levels(steps: int) -> list[float]:
     """The paper's, before the shift."""

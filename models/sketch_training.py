@@ -1,6 +1,7 @@
 """Training the sketcher, on the recorded actions, which every clip has."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -24,7 +25,9 @@ def _frames(clips: list[TrainingClip], chosen: torch.Tensor, times: torch.Tensor
     return to_cells(torch.stack(found).to(wan.device()))
 
 
-def train(clips: list[TrainingClip], motion: torch.Tensor, steps: int, progress: Iterable[int]) -> Sketcher:
+def train(
+    clips: list[TrainingClip], motion: torch.Tensor, steps: int, progress: Iterable[int], saved: Path
+) -> Sketcher:
     last = motion.shape[1] - 1
     chosen, times = torch.randint(len(clips), (PAIRS,)), torch.randint(last, (PAIRS,))
     changes = []
@@ -35,7 +38,7 @@ def train(clips: list[TrainingClip], motion: torch.Tensor, steps: int, progress:
     sketcher = Sketcher(locate(pairs, torch.cat(changes), views(before)), *before.shape[1:3]).to(wan.device())
 
     optimiser = Muon(sketcher, 6e-3, steps, weight_decay=0.03)
-    for _ in progress:
+    for _ in optimiser.remaining(progress, saved):
         # One frame of each clip, most often its last, and a quarter of that frame's cells.
         chosen = torch.randint(len(clips), (BATCH,))
         times = torch.randint(1, last + 1 + last // 4, (BATCH,)).clamp(max=last)

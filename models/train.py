@@ -1,7 +1,9 @@
 """Fine-tuning an adapter. Each rank runs this module: `torchrun -m worldeval.models.train JOB.json`."""
 
+import os
 import shutil
 import sys
+import zipfile
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -49,6 +51,10 @@ def _loss(engine: deepspeed.DeepSpeedEngine, job: Job, batch: Batch) -> torch.Te
 def _save_progress(engine: deepspeed.DeepSpeedEngine, job: Job, losses: list[float]) -> None:
     tag = f"step{len(losses)}"
     engine.save_checkpoint(job.resume, tag, {"losses": losses}, save_latest=False, exclude_frozen_parameters=True)
+    for file in (job.resume / tag).iterdir():  # or a power cut could take this save, after the last one was deleted
+        with file.open("rb") as written:
+            os.fsync(written)
+    dist.barrier()
     if dist.get_rank() == 0:
         with atomic(job.resume / "latest") as latest:
             latest.write_text(tag)
@@ -73,6 +79,8 @@ def train(job: Job) -> None:
 
     losses: list[float] = []
     if (job.resume / "latest").exists():
+        if not all(map(zipfile.is_zipfile, job.resume.glob(f"{(job.resume / 'latest').read_text()}/*.pt"))):
+            raise WorldEvalError(f"The last save is damaged. Delete {job.resume} to train from the start.")
         losses = engine.load_checkpoint(job.resume, load_module_strict=False)[1]["losses"]
     size = config["train_micro_batch_size_per_gpu"]
     for step, batches in enumerate(feed(job, model.guide, len(losses), slice(rank, None, ranks), size), len(losses)):

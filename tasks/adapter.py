@@ -11,7 +11,7 @@ from worldeval.datasets.clips import Cutter
 from worldeval.datasets.meaning import Meaning
 from worldeval.errors import WorldEvalError
 from worldeval.records import Episode
-from worldeval.store import key
+from worldeval.store import FORMAT, key, read_versioned
 from worldeval.tasks.run import Run
 from worldeval.tasks.stage import stage
 from worldeval.tracking import registry
@@ -24,7 +24,7 @@ def trace(episode: Episode) -> str:
 class Lesson(BaseModel):
     """All that an evaluation needs to know of a fine-tune, whose data may have changed since."""
 
-    format_version: int = 1
+    format_version: int = FORMAT
     project: Path
     base: str  # a hash of the world model
     clip: ClipConfig
@@ -67,7 +67,7 @@ def find_adapter(run: Run, pin: bool) -> Adapter | None:
     folder, path = run.store.path("adapters", entry.name, ""), run.store.path("lessons", entry.name, ".json")
     if run.store.needs("train", folder) or not path.exists():
         registry.download(config, entry, folder, path)
-    lesson = Lesson.model_validate_json(path.read_bytes())
+    lesson = Lesson.model_validate(read_versioned(path))
     if lesson.base != base(run):
         raise _unfit(f"for another model than {config.model.weights} in {config.model.precision}")
     if changed := [

@@ -15,7 +15,7 @@ from worldeval.tasks.ingest import Data
 from worldeval.tasks.real import Cell
 from worldeval.tasks.run import Run
 
-VERSION = 1
+VERSION = 2
 FRECHET_FRAMES = 4  # of each video, evenly spaced up to its last
 
 
@@ -59,5 +59,6 @@ def distances(run: Run, data: Data, rollouts: list[Rollout]) -> tuple[str | None
     for cell in counted(missing, len(missing), "Measuring Frechet distances"):
         with gpus.timed(run.spent[cell[0]]):
             generated = features(np.vstack([_spaced(video.read(each.video)) for each in cells[cell]]))
-            write_json(paths[cell], frechet.distance(generated, recorded(cell[1])))
-    return read_json(name), {cell: read_json(path) for cell, path in paths.items()}
+            # In a list, because a bare number that was cut short would still be read.
+            write_json(paths[cell], [frechet.distance(generated, recorded(cell[1]))])
+    return read_json(name), {cell: read_json(path)[0] for cell, path in paths.items()}

@@ -17,7 +17,7 @@ from worldeval.report import files, page
 from worldeval.stats.evaluation import Evaluation, judges
 from worldeval.stats.promotion import Promotion
 from worldeval.stats.thresholds import Control
-from worldeval.store import MANIFEST, atomic, key, read_json, write_json
+from worldeval.store import FORMAT, MANIFEST, atomic, key, read_json, write_json
 from worldeval.tasks import announce, verify
 from worldeval.tasks.adapter import Adapter
 from worldeval.tasks.ingest import Data, hashes
@@ -53,7 +53,7 @@ def _summary(run: Run, name: str, findings: Findings, promotion: Promotion | Non
     """docs/results.md describes each key."""
     data, evaluation, checks = findings.data, findings.evaluation, findings.evaluation.checks
     return {
-        "format_version": 1,
+        "format_version": FORMAT,
         "project": run.config.title,
         "run": name,
         "basis": key(findings.basis, judges(evaluation.trials))[:12],

@@ -2,22 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from worldeval.checksums import Checksums
 from worldeval.config import Config, load
 from worldeval.locks import turn
 from worldeval.models.weights import locate
+from worldeval.orphans import Reaper
 from worldeval.store import Store
 
 
 class Run:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.store = Store(config.state / "store")
         # Seconds and tokens, by the video, the checkpoint or the stage that they went to.
         self.spent: dict[object, dict[str, float]] = defaultdict(dict)
+
+    @cached_property
+    def checksums(self) -> Checksums:
+        return Checksums(self.config.state / "store")
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.config.state / "store", self.checksums.vet)
 
     @cached_property
     def weights(self) -> Path:
@@ -32,6 +41,10 @@ class Run:
 def open_run(config: Path, **overrides: object) -> Iterator[Run]:
     """Runs of one project take turns, because two would train the same adapter into the same folder."""
     run = Run(load(config, Config, **overrides))
-    with turn(run.config.state / "run.lock", f"Waiting for another run of {config} to finish."):
+    with turn(run.config.state / "run.lock", f"Waiting for another run of {config} to finish."), closing(Reaper()):
         (run.config.state / ".gitignore").write_text("*\n")
-        yield run
+        used = run.store.used
+        try:
+            yield run
+        finally:
+            run.checksums.seal(used)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from worldeval.config import GenerateConfig, PolicyConfig
 from worldeval.errors import WorldEvalError
+from worldeval.models.sampler import batch_size
 from worldeval.policies.client import Client
 from worldeval.progress import counted
 from worldeval.records import Checkpoint, Episode
@@ -22,7 +23,6 @@ from worldeval.tasks.signals import projection
 from worldeval.tasks.stage import tracked
 
 VERSION = 2
-MOST_VIDEOS, MOST_PIXELS = 40, 20_000_000  # in a batch. One of the paper's clips has about as many, and fills a GPU.
 
 
 class Script(NamedTuple):
@@ -86,9 +86,8 @@ class Studio:
 
     def _missing(self, takes: list[Take], told: str | None, loop: Loop | None = None) -> list[Batch]:
         cutter, settings = self._data.cutter, self._settings
-        fitting = MOST_PIXELS // (cutter.frames * cutter.height * cutter.width * len(cutter.cameras))
         missing = {each.video: each for each in takes if self._run.store.needs("generate", each.video)}
-        size = settings.batch_size or max(1, min(MOST_VIDEOS, fitting))
+        size = settings.batch_size or batch_size(cutter.frames, cutter.height, cutter.width * len(cutter.cameras))
         return Batch(list(missing.values()), settings, told, loop).split(size)
 
     def _order(self, missing: list[Batch], of: str, client: Client | None = None) -> None:

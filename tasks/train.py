@@ -5,8 +5,9 @@ from pathlib import Path
 from worldeval.models import gpus, guide
 from worldeval.models.job import Job, TrainingClip
 from worldeval.models.launch import launch, rank_count
+from worldeval.models.muon import resumable
 from worldeval.progress import counted
-from worldeval.store import atomic, key, read_json, write_json
+from worldeval.store import atomic, key, read_versioned, write_json
 from worldeval.tasks.adapter import Adapter, Lesson, base, trace
 from worldeval.tasks.encode import Encodings
 from worldeval.tasks.ingest import Data
@@ -29,15 +30,15 @@ def _guide(run: Run, clips: list[TrainingClip], projections: list[str]) -> Path:
     steps = settings.sketch_steps if projections and settings.wiring == "frames" else 0
     folder = run.store.path("guides", key(VERSION, steps, seed, projections, list(map(_identity, clips))), "")
     if run.store.needs("train", folder):
-        with atomic(folder) as scratch, gpus.timed(run.spent["train"]):
+        with resumable(folder) as saved, atomic(folder) as scratch, gpus.timed(run.spent["train"]):
             progress = counted(range(steps), steps, "Training the sketcher")
-            guide.fit(clips, projections, steps, progress, seed).save(scratch)
+            guide.fit(clips, projections, steps, progress, seed, saved).save(scratch)
     return folder
 
 
 def _lesson(run: Run, data: Data, signals: Signals, projections: list[str], path: Path) -> Lesson:
     if path.exists():
-        traces = read_json(path)["traces"]
+        traces = read_versioned(path)["traces"]
     else:  # a scripted robot may repeat its actions exactly, and those say nothing
         held_out = (each for each in (*data.scenes, *data.checks) if not each.is_photograph)
         traces = set(map(trace, data.training)) - set(map(trace, held_out))
@@ -76,7 +77,9 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals, pin: boo
     name = key(
         VERSION, model, settings.identity(), config.seed, projections, signals.meaning, list(map(_identity, clips))
     )
-    adapter = run.store.path("adapters", name, "")
+    adapter, path = run.store.path("adapters", name, ""), run.store.path("lessons", name, ".json")
+    if not adapter.exists() and (entry := registry.holding(config, name)):
+        registry.download(config, entry, adapter, path)
     if run.store.needs("train", adapter):
         job = Job(
             weights=run.weights,
@@ -95,6 +98,5 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals, pin: boo
         with gpus.timed(run.spent["train"], rank_count(settings)):
             for _ in counted(launch(job), job.steps, "Training the adapter"):
                 pass
-    path = run.store.path("lessons", name, ".json")
     write_json(path, lesson := _lesson(run, data, signals, projections, path))
     return Adapter(adapter, registry.add(config, data.versions, adapter, path, run.spent["train"], pin), lesson)

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -56,12 +57,20 @@ def verdicts_on(run: Run, judge: Judge, questions: list[Question], contents: lis
         for each, content in zip(questions, contents, strict=True)
     }
     verdicts = {each: Verdict(**read_json(path)) for each, path in paths.items() if not run.store.needs("verify", path)}
+
+    def keep(question: Question, verdict: Verdict) -> Verdict:
+        add(run.spent[question.video], {f"judge_{kind}_tokens": count for kind, count in verdict.tokens.items()})
+        if verdict.outcome != "unscored":
+            write_json(paths[question], verdict)
+        return verdict
+
     if missing := [each for each in paths if each not in verdicts]:
-        for question, verdict in zip(missing, counted(judge(missing), len(missing), "Judging videos"), strict=True):
-            verdicts[question] = verdict
-            add(run.spent[question.video], {f"judge_{kind}_tokens": count for kind, count in verdict.tokens.items()})
-            if verdict.outcome != "unscored":
-                write_json(paths[question], verdict)
+        given = (
+            judge(missing, keep)
+            if isinstance(judge, Asking)
+            else starmap(keep, zip(missing, judge(missing), strict=True))
+        )
+        verdicts |= zip(missing, counted(given, len(missing), "Judging videos"), strict=True)
     return [verdicts[question] for question in questions]
 
 

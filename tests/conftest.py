@@ -84,6 +84,17 @@ def trained(tmp_path_factory):
     return config.parent
 
 
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """A small project that has been evaluated. `small.copy` gives one that may be changed."""
+    import small
+
+    from worldeval.flows.evaluate import evaluate
+
+    evaluate.fn(config := small.build(tmp_path_factory.mktemp("finished") / "lab"))
+    return config.parent
+
+
 @pytest.fixture
 def webhook(monkeypatch):
     with Webhook() as server:

@@ -29,6 +29,7 @@ class Handler(BaseHTTPRequestHandler):
             server.requests.append(request | {"authorization": self.headers["Authorization"]})
             steps = script.split()
             step = steps[min(server.tries[script], len(steps) - 1)]
+            step = "429" if len(server.requests) > server.quota else step
             server.tries[script] += 1
             server.open += 1
             server.most_open = max(server.most_open, server.open)
@@ -37,7 +38,8 @@ class Handler(BaseHTTPRequestHandler):
             server.open -= 1
         step = "404" if request["model"] == "retired" else step
         if step.isdecimal():
-            code, reply = int(step), {"error": {"code": int(step), "message": "refused"}}
+            key = self.headers["Authorization"] or self.headers["x-goog-api-key"]
+            code, reply = int(step), {"error": {"code": int(step), "message": f"refused {key}"}}
         elif "messages" in request:
             ending = {"cut-off": "length", "blocked": "content_filter"}.get(step, "stop")
             choice = {"finish_reason": ending, "message": {"content": TEXTS.get(step, TEXTS["yes"])}}
@@ -72,4 +74,5 @@ class StandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.lock, self.requests, self.tries = threading.Lock(), [], Counter()
         self.open = self.most_open = 0
+        self.quota = float("inf")
         threading.Thread(target=self.serve_forever, daemon=True).start()

@@ -205,7 +205,7 @@ def test_a_lora_that_does_not_fit_is_refused(tiny_wan, tmp_path, content, cause)
 
 @pytest.mark.parametrize(
     ("installed", "card", "cause"),
-    [(False, (9, 0), r"worldeval\[fp8\]"), (True, None, "a GPU"), (True, (8, 0), "8.9"), (True, (9, 0), "bf16")],
+    [(False, (9, 0), r"\.\[fp8\]"), (True, None, "a GPU"), (True, (8, 0), "8.9"), (True, (9, 0), "bf16")],
 )
 def test_fp8_names_what_it_lacks(tmp_path, monkeypatch, installed, card, cause):
     monkeypatch.setattr(fp8, "find_spec", lambda name: installed)

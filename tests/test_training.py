@@ -46,7 +46,7 @@ def job(tiny_wan, tmp_path_factory):
         )
 
     projections = ["action", "policy2vec/a"]
-    guide.fit(clips, projections, 3, range(3), 0).save(folder / "guide")
+    guide.fit(clips, projections, 3, range(3), 0, folder / "saved").save(folder / "guide")
 
     def make(name, precision="fp32", **settings):
         return Job(
@@ -84,7 +84,7 @@ def test_two_ranks_give_one_ranks_adapter_even_when_stopped_and_resumed(job, one
     sharded = job(f"zero{stage}", ranks=ranks, zero_stage=stage, micro_batch_size=1, save_every=2)
     sharded.resume.mkdir()
     (obstacle := sharded.resume / "step0").touch()  # fails the tidying after the first save, and so stops the job there
-    with pytest.raises(WorldEvalError, match="Run again to resume"):
+    with pytest.raises(WorldEvalError, match="resumes from the last save"):
         list(launch(sharded))
     obstacle.unlink()
     assert not sharded.output.exists() and list(launch(sharded)) == [3, 4, 5, 6]

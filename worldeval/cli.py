@@ -1,5 +1,6 @@
 """The `worldeval` command. Each command imports what it needs late, so that the light ones start at once."""
 
+import atexit
 import json
 import os
 import re
@@ -13,6 +14,7 @@ import typer
 
 from worldeval.config import Config, DataConfig, Mode, PretrainConfig, Signal, Stage, load
 from worldeval.errors import WorldEvalError
+from worldeval.orphans import Reaper
 from worldeval.progress import say
 from worldeval.report import terminal, words
 
@@ -269,6 +271,7 @@ def pretrain(config: Path) -> None:
 
 
 def main() -> None:
+    atexit.register(Reaper().close)  # first, so that it outlasts the temporary Prefect server
     try:
         app()
     except (WorldEvalError, OSError) as error:

@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt as Whole
 from pydantic import PositiveFloat as Positive
 from pydantic import PositiveInt as Count
 
-from worldeval import as_typed, names
+from worldeval import as_typed, limits, names
 from worldeval.errors import WorldEvalError
 from worldeval.presets import PRESETS
 
@@ -29,6 +29,7 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 
 Located = Annotated[Path, AfterValidator(_beside_config)]
 Camera = Annotated[str, AfterValidator(names.camera)]
+Side = Annotated[Count, Field(multiple_of=16, le=limits.CLIP_SIDE)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
@@ -124,9 +125,9 @@ class ModelConfig(Section):
 
 class ClipConfig(Section):
     cameras: tuple[Camera, ...] = ()  # drawn side by side; empty: the policies' in closed loop, or else the first
-    height: Annotated[Count, Field(multiple_of=16)] = 480  # pixels, of one camera
-    width: Annotated[Count, Field(multiple_of=16)] = 480
-    frames: Annotated[int, Field(ge=5)] = 81
+    height: Side = 480  # pixels, of one camera
+    width: Side = 480
+    frames: Annotated[int, Field(ge=5, le=limits.CLIP_FRAMES)] = 81
     seconds_per_frame: Positive | None = None  # null: a clip is one chunk of actions, or in replay the longest scene
     per_episode: Count = 3
 
@@ -336,6 +337,8 @@ P = TypeVar("P", bound=Project)
 
 def load(path: Path, kind: type[P], **overrides: object) -> P:
     try:
+        if path.stat().st_size > limits.CONFIG_BYTES:
+            raise WorldEvalError(f"{path} is too large for a config. The limit is {limits.CONFIG_BYTES:,} bytes.")
         values = yaml.load(path.read_bytes(), as_typed.Loader)
         if not isinstance(values, dict):
             raise WorldEvalError(f"{path} holds no settings. It needs `name: value` lines, as in docs/config.md.")
@@ -345,7 +348,7 @@ def load(path: Path, kind: type[P], **overrides: object) -> P:
         given = _merged(typed, asked)
         root = path.absolute().parent / Path(str(given.get("root", ""))).expanduser()
         return kind.model_validate(given | {"root": root}, context={"root": root})
-    except (OSError, yaml.YAMLError) as error:
+    except (OSError, yaml.YAMLError, RecursionError) as error:
         raise WorldEvalError(f"Cannot read the config {path}: {error}") from error
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc'])) or 'config'}: {fault['msg']}" for fault in error.errors())

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from worldeval.config import Config, PolicyConfig
 from worldeval.errors import WorldEvalError
 from worldeval.records import Checkpoint
-from worldeval.store import Store, atomic, key, write_json
+from worldeval.store import FORMAT, Store, atomic, key, read_versioned, write_json
 
 
 class Champion(BaseModel):
@@ -53,7 +53,7 @@ class Champion(BaseModel):
 
 
 class Ledger(BaseModel):
-    format_version: int = 1
+    format_version: int = FORMAT
     champion: Champion | None = None
     named: str | None = None  # nightly.champion as it was last obeyed
     deposed: set[str] = set()  # the digests of champions that it replaced, which are not promoted again
@@ -71,7 +71,7 @@ class Ledger(BaseModel):
     @classmethod
     def read(cls, config: Config) -> Self:
         path = config.state / "ledger.json"
-        return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
+        return cls.model_validate(read_versioned(path)) if path.exists() else cls()
 
     def write(self, config: Config) -> None:
         write_json(config.state / "ledger.json", self)

@@ -7,16 +7,19 @@ import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic_core import to_jsonable_python
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
+
+from worldeval.errors import WorldEvalError
 
 Arrays = dict[str, np.ndarray]
+FORMAT = 1  # of the store, adapters, the ledger and results
 MANIFEST = "store.txt"  # in a folder of results: the entries that its run used
 
 
@@ -46,7 +49,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
     with atomic(path) as scratch:
-        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, scratch)
+        scratch.write_bytes(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
 
 
 def read_arrays(path: Path) -> Arrays:
@@ -62,11 +65,27 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def read_versioned(path: Path) -> dict[str, Any]:
+    try:
+        version = int((found := read_json(path))["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise WorldEvalError(f"{path} is damaged. Bring it back from a backup, or move it away.") from error
+    if version > FORMAT:
+        raise WorldEvalError(
+            f"{path} has format {version}, and this WorldEval reads up to {FORMAT}. Upgrade WorldEval."
+        )
+    return found
+
+
 class Store:
     """Also notes the entries that one run used, and counts, for each stage, those that it computed and found."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, vet: Callable[[Path], None] = lambda entry: None) -> None:
+        """`vet` is shown each entry before its first use."""
+        self.root, self._vet = root, vet
+        if not (marker := root / "format.json").exists():
+            write_json(marker, {"format_version": FORMAT})
+        read_versioned(marker)
         self.used: set[Path] = set()
         self._found: dict[str, dict[Path, bool]] = {}
         self._charged: str | None = None
@@ -81,7 +100,9 @@ class Store:
             self._charged = None
 
     def path(self, kind: str, name: str, suffix: str = ".safetensors") -> Path:
-        self.used.add(path := self.root / kind / name[:2] / f"{name}{suffix}")
+        if (path := self.root.joinpath(kind, name[:2], name + suffix)) not in self.used:
+            self._vet(path)
+            self.used.add(path)
         return path
 
     def needs(self, stage: str, path: Path) -> bool:

@@ -7,15 +7,18 @@ from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 import av
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
+from worldeval import limits
 from worldeval.store import atomic
 
 # Without `cpu-independent`, x264's AVX-512 code gives other pixels for the same frames from one call to the next.
 H264 = {"crf": "14", "preset": "veryfast", "x264-params": "cpu-independent=1"}
+PICTURES = "JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"  # not EPS, which is a program
 
 
 @contextmanager
@@ -75,6 +78,7 @@ def whole_frames(path: Path) -> int:
     """How many frames a file really holds, which is fewer than its header says if it was cut short."""
     with av.open(path) as file:
         stream, size = file.streams.video[0], path.stat().st_size
+        limits.require_frame(stream.height, stream.width)
         if len(entries := stream.index_entries) != stream.frames or not stream.frames:  # only mp4 indexes every frame
             return len(_times(path, path.stat().st_mtime_ns))
         return bisect_right(range(stream.frames), size, key=lambda index: entries[index].pos + entries[index].size)
@@ -108,7 +112,15 @@ def read_from(path: Path, start: float, indices: list[int], fps: float) -> np.nd
 
 
 def decode_jpeg(data: bytes) -> np.ndarray:
-    return av.VideoCodecContext.create("mjpeg", "r").decode(av.Packet(data))[0].to_ndarray(format="rgb24")
+    decoder = av.VideoCodecContext.create("mjpeg", "r")
+    decoder.options = {"max_pixels": str(limits.FRAME_PIXELS)}
+    return decoder.decode(av.Packet(data))[0].to_ndarray(format="rgb24")
+
+
+def picture(file: Path | IO[bytes]) -> np.ndarray:
+    with Image.open(file, formats=PICTURES) as image:
+        limits.require_frame(image.height, image.width)
+        return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
 
 
 def resize(frames: np.ndarray, height: int, width: int) -> np.ndarray:

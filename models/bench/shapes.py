@@ -11,6 +11,7 @@ from transformers import CLIPImageProcessor, CLIPVisionConfig, CLIPVisionModel
 
 from worldeval.errors import WorldEvalError
 from worldeval.models import wan
+from worldeval.models.sampler import batch_size
 from worldeval.models.weights import MINI
 from worldeval.presets import PRESETS
 
@@ -23,7 +24,6 @@ class Shape:
     side: int  # pixels
     text_tokens: int
     precision: str
-    batch_size: int  # of our sampler
     steps: int  # assumed for the default
     timed_steps: int  # of the paper's 50; the rest are scaled from them
     seconds: float  # for which a call is repeated
@@ -32,6 +32,10 @@ class Shape:
     at_least: dict[str, float] = field(default_factory=dict)  # targets, by figure
     at_most: dict[str, float] = field(default_factory=dict)
 
+    @property
+    def batch_size(self) -> int:
+        return batch_size(self.frames, self.side, self.side)
+
 
 _MINI = PRESETS["mini"]
 _14B = Shape(
@@ -39,7 +43,6 @@ _14B = Shape(
     side=480,
     text_tokens=512,
     precision="bf16",
-    batch_size=1,
     steps=2,
     timed_steps=4,
     seconds=10,
@@ -63,7 +66,6 @@ SHAPES = {
         side=_MINI["clip"]["height"],
         text_tokens=16,
         precision=_MINI["model"]["precision"],
-        batch_size=_MINI["generate"]["batch_size"],
         steps=1,
         timed_steps=50,
         seconds=8,

@@ -235,7 +235,7 @@ def test_a_teams_servers_are_used_and_a_project_from_init_deploys_to_them(lab, c
     assert cli("init", root, *sources).returncode == 0
     with serving(root, **team) as (process, addresses):
         assert all(addresses[name] == lab.addresses[name] for name in ("Prefect", "MLflow"))
-        assert len(psutil.Process(process.pid).children()) == 2  # the worker and the reports
+        assert len(psutil.Process(process.pid).children()) == 3  # the worker, the reports and the reaper
     deployed = lab.api.get("deployments/name/nightly/my-arm-nightly").json()
     assert deployed["parameters"] == {"config": str(root / "worldeval.yaml")}
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from worldeval import names, plugins
+from worldeval import limits, names, plugins
 from worldeval.config import DataConfig
 from worldeval.datasets import labels
 from worldeval.datasets.guard import READ_FAULTS, Wrapped, is_black
@@ -87,10 +87,8 @@ def read(config: DataConfig) -> Dataset:
     name = config.reader or next((name for name, mark in MARKS.items() if (config.path / mark).exists()), "hdf5")
     reader: Reader = plugins.resolve(name, "data.reader", READERS)(config)
     given = list(reader.episodes())
-    notes, found = (
-        [each for each in given if isinstance(each, str)],
-        [each for each in given if not isinstance(each, str)],
-    )
+    notes = [each for each in given if isinstance(each, str)]
+    found = [_within_limits(each) for each in given if not isinstance(each, str)]
     if config.labels and found:
         found = labels.apply(config.labels, found, config.path.name)
     episodes = [_completed(each, config) for each in found if isinstance(each, Episode)]
@@ -104,6 +102,13 @@ def read(config: DataConfig) -> Dataset:
     if blank := sum(not episode.instruction for episode in episodes):
         notes.append(f"{blank} episodes have no instruction, so they cannot be scenes. Set `task` or `instruction`.")
     return Dataset(reader.format, episodes, skipped, notes)
+
+
+def _within_limits(episode: Episode | Skipped) -> Episode | Skipped:
+    if isinstance(episode, Episode) and episode.frames - 1 > limits.EPISODE_SECONDS * episode.fps:
+        lasts = f"{episode.frames:,} frames at {episode.fps:g} a second"
+        return Skipped(episode.name, f"it has {lasts}, and the limit is {limits.EPISODE_SECONDS:,} seconds")
+    return episode
 
 
 def _always_black(episodes: list[Episode], camera: str) -> bool:

@@ -7,11 +7,12 @@ from typing import Any
 
 import av
 import numpy as np
+from PIL import Image
 
 from worldeval.errors import WorldEvalError
 from worldeval.records import Recording
 
-READ_FAULTS = (OSError, KeyError, ValueError, TypeError, IndexError, av.FFmpegError)
+READ_FAULTS = (OSError, KeyError, ValueError, TypeError, IndexError, av.FFmpegError, Image.DecompressionBombError)
 Stamp = tuple[int, int]
 
 

@@ -1,12 +1,13 @@
 """An episode in an HDF5 file, wherever the file's layout keeps its parts."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from worldeval import video
+from worldeval import limits, video
 
 
 def text(value: object) -> str:
@@ -20,6 +21,21 @@ def is_camera(dataset: h5py.Dataset) -> bool:
     if dataset.dtype == np.uint8:
         return dataset.ndim == 2 or dataset.shape[3:] == (3,)
     return dataset.ndim == 1 and dataset.dtype.kind in "SO"
+
+
+def checked(group: h5py.Group, key: str) -> h5py.Dataset:
+    """Before any of it is read. A small file can declare a huge dataset, or one whose bytes are any other file's."""
+    if not isinstance(found := group[key], h5py.Dataset):
+        raise ValueError(f"its {key} is a group, not an array")
+    if found.external or found.is_virtual or found.file.filename != group.file.filename:
+        raise ValueError(f"its {key} lies in another file, which the data version would not cover")
+    frames, *row = found.shape or (1,)
+    limits.require_length(frames)
+    if is_camera(found):
+        limits.require_frame(*(*row, 1, 1)[:2])
+    elif math.prod(row) > limits.ROW_NUMBERS:
+        raise ValueError(f"a row of {key} has {math.prod(row):,} numbers, and the limit is {limits.ROW_NUMBERS:,}")
+    return found
 
 
 def _numbers(file: h5py.File, keys: tuple[str, ...]) -> np.ndarray:
@@ -52,10 +68,13 @@ class Hdf5Recording:
             raise ValueError(f"it has no {missing[0]}; set action_keys and state_keys from {', '.join(keys[:30])}")
         if not self.cameras:
             raise ValueError("it has no RGB camera")
+        lengths = {
+            key: len(checked(file, key)) for key in (*self.action_keys, *self.state_keys, *self.cameras.values())
+        }
         actions = _numbers(file, self.action_keys)
-        for key in (*self.state_keys, *self.cameras.values()):
-            if len(file[key]) - len(actions) not in (0, 1):  # some recorders keep the frame after the last action
-                raise ValueError(f"it has {len(actions)} actions, and {len(file[key])} rows of {key}")
+        for key, length in lengths.items():
+            if length - len(actions) not in (0, 1):  # some recorders keep the frame after the last action
+                raise ValueError(f"it has {len(actions)} actions, and {length} rows of {key}")
         if len(actions) < 2 or not np.isfinite(actions).all():
             raise ValueError("some of its actions are not finite, or there are fewer than two")
         return len(actions), actions.shape[1]

@@ -11,7 +11,7 @@ import h5py
 from worldeval import sheets
 from worldeval.config import ActionsConfig, DataConfig
 from worldeval.datasets.guard import READ_FAULTS
-from worldeval.datasets.hdf5 import Hdf5Recording, is_camera, text
+from worldeval.datasets.hdf5 import Hdf5Recording, checked, is_camera, text
 from worldeval.names import natural
 from worldeval.records import Episode, Skipped
 
@@ -24,7 +24,8 @@ def _cameras(group: h5py.Group | None, inner: str = "") -> dict[str, str]:
     if group is None:
         return {}
     found = {name: group.get(name + inner) for name in group}
-    return {name: each.name for name, each in found.items() if isinstance(each, h5py.Dataset) and is_camera(each)}
+    cameras = (name for name, each in found.items() if isinstance(each, h5py.Dataset) and is_camera(each))
+    return {name: f"{group.name}/{name}{inner}" for name in cameras}
 
 
 class Hdf5Reader:
@@ -92,7 +93,7 @@ class Hdf5Reader:
         return Episode(name, frames, fps, tuple(cameras), action_dim, recording, **known)
 
     def _aloha(self, name: str, file: h5py.File) -> Episode:
-        instruction = text(file["language_raw"][()]) if "language_raw" in file else ""
+        instruction = text(checked(file, "language_raw")[()]) if "language_raw" in file else ""
         cameras = _cameras(file.get("observations/images"))
         return self._episode(name, file, cameras, (("action",), ("observations/qpos",)), 50, instruction=instruction)
 
@@ -123,7 +124,7 @@ class Hdf5Reader:
         for demo in sorted(data, key=natural):
             try:
                 group = data[demo]
-                success = bool(group["rewards"][()].max() >= 1) if "rewards" in group else None
+                success = bool(checked(group, "rewards")[()].max() >= 1) if "rewards" in group else None
                 known = {"instruction": instruction, "success": success, "actions": meaning}
                 fps = arguments.get("control_freq", 20)
                 yield self._episode(f"{name}/{demo}", group, _cameras(group.get("obs")), keys, fps, 0, **known)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from worldeval import names, video
+from worldeval import limits, names, video
 from worldeval.config import ActionsConfig, DataConfig
 from worldeval.datasets.guard import READ_FAULTS
 from worldeval.datasets.lerobot_meta import Listed, Meta
@@ -62,6 +62,7 @@ class LeRobotReader:
 
     def _rows(self, row: Listed) -> tuple[Path, pa.Table]:
         episode, columns = row["episode_index"], (*self._actions, *self._states, *SUCCESS, "task_index")
+        limits.require_length(row.get("length", 0))
         table = self._meta.file("data_path", row)
         if not (table.exists() and len(rows(table, episode, columns))):  # the listed index may be stale
             table = self._homes.get(episode, table)

@@ -63,6 +63,8 @@ class Meta:
         fields |= dict.fromkeys(("episode_index", "episode_id", "episode"), episode)
         fields |= dict.fromkeys(("video_key", "image_key", "camera_key", "camera"), feature)
         fields["file_index"] = row.get(f"{prefix}/file_index", episode * (self.version == 2))
+        if re.search(r"\{(?!\w+(:\d{0,2}d?)?\})", str(self.info.get(template))):  # a width can ask for gigabytes
+            raise ValueError(f"info.json's {template} has a field that is not like {{episode_index:06d}}")
         try:
             path = Path(os.path.normpath(self.root / self.info[template].format(**fields)))
         except (KeyError, AttributeError) as error:

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from PIL import Image
 
 from worldeval import video
 
@@ -79,7 +78,7 @@ class ParquetRecording:
                     cells = file.read_row_group(group, [column])[column]
                     found |= {row: cells[row - first]["bytes"].as_py() for row in own}
                 first = end
-        return np.stack([np.asarray(Image.open(io.BytesIO(found[row])).convert("RGB")) for row in wanted])
+        return np.stack([video.picture(io.BytesIO(found[row])) for row in wanted])
 
     def actions(self) -> np.ndarray:
         return numbers(rows(self.table, self.episode, self.action_keys + self.state_keys), self.action_keys)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from worldeval import names, sheets, video
 from worldeval.config import DataConfig
@@ -34,8 +34,7 @@ class Photographs:
         return list(self.pictures), self.state, self.instruction
 
     def images(self, camera: str, indices: list[int]) -> np.ndarray:
-        with Image.open(self.pictures[camera]) as picture:
-            return np.stack([np.asarray(ImageOps.exif_transpose(picture).convert("RGB"))] * len(indices))
+        return np.stack([video.picture(self.pictures[camera])] * len(indices))
 
     def actions(self) -> np.ndarray:
         return np.empty((1, 0), np.float32)
@@ -74,9 +73,8 @@ class PhotographReader:
         recording = Photographs(pictures, _numbers(row["state"]), row["instruction"])
         try:
             for path in recording.files:
-                with Image.open(path) as picture:
-                    picture.load()
-        except (*READ_FAULTS, Image.DecompressionBombError) as error:
+                video.picture(path)
+        except READ_FAULTS as error:
             return Skipped(name, f"{error}; it needs JPEG or PNG files")
         about = {"instruction": row["instruction"], "task": row.get("task", "")}
         return Episode(name, 1, self._config.fps or 0, tuple(pictures), 0, recording, **about)  # type: ignore[arg-type]

@@ -1,9 +1,10 @@
 """What the judges that ask a language model share: the question, the answer's form, voting and concurrency."""
 
 import json
+import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from worldeval.config import JudgeConfig
+from worldeval import lineage
+from worldeval.config import HIDDEN, JudgeConfig
+from worldeval.errors import WorldEvalError
 from worldeval.judges import Question
 from worldeval.records import Verdict
 
@@ -22,6 +25,8 @@ PROMPT = (
     "answer the `question` if there is one, or else say whether the instruction is complete by the last frame. "
     "A near miss is not a success. Answer in JSON."
 )
+# So that a service that is down costs minutes, and not every video's retries.
+MOST_FAILED, REST_SECONDS = 20, 60  # requests in a row, and how long none is then sent
 
 
 class Answer(BaseModel, strict=True):
@@ -41,22 +46,49 @@ class UnansweredError(Exception):
     """A request came to nothing, and another might not."""
 
 
+class FailedError(UnansweredError):
+    """The service gave no reply, after every retry."""
+
+
 class Asking(ABC):
-    def __init__(self, config: JudgeConfig, model: str) -> None:
-        self.config, self.model = config, model
+    def __init__(self, config: JudgeConfig, model: str, key: str | None) -> None:
+        self.config, self.model, self._key = config, model, key
+        self._failed, self._last_failure = 0, (0.0, "")
         self.identity = [model, config.base_url, config.votes, config.frames, PROMPT, SCHEMA]
 
     @abstractmethod
     def request(self, footage: Path, texts: list[str], tokens: Counter[str]) -> tuple[str, str]:
         """The reply, and the model that gave it, since a retired name may be answered by another. Adds to `tokens`."""
 
-    def __call__(self, questions: list[Question]) -> Iterator[Verdict]:
+    def __call__(
+        self, questions: list[Question], keep: Callable[[Question, Verdict], Verdict] = lambda _, verdict: verdict
+    ) -> Iterator[Verdict]:
+        """`keep` is given each verdict as it arrives, since it is paid for even if an earlier one never comes."""
         with ThreadPoolExecutor(self.config.concurrency) as pool:
-            yield from pool.map(self._verdict, questions)
+            yield from pool.map(lambda each: keep(each, self._verdict(each)), questions)
+
+    def _public(self, text: str) -> str:
+        """A service may repeat the key in what it says."""
+        return lineage.public(text.replace(self._key, HIDDEN) if self._key else text)
 
     def _verdict(self, question: Question) -> Verdict:
-        verdict = self._majority(question, tokens := Counter[str]())
-        return replace(verdict, tokens=dict(tokens))
+        try:
+            verdict = self._majority(question, tokens := Counter[str]())
+        except WorldEvalError as error:
+            raise WorldEvalError(self._public(str(error))) from None
+        return replace(verdict, reason=self._public(verdict.reason), tokens=dict(tokens))
+
+    def _reply(self, footage: Path, texts: list[str], tokens: Counter[str]) -> tuple[str, str]:
+        when, cause = self._last_failure
+        if self._failed >= MOST_FAILED and time.monotonic() - when < REST_SECONDS:
+            raise UnansweredError(f"The judge was not asked, after {self._failed} failures in a row. The last: {cause}")
+        try:
+            reply = self.request(footage, texts, tokens)
+        except FailedError as error:
+            self._failed, self._last_failure = self._failed + 1, (time.monotonic(), str(error))
+            raise
+        self._failed = 0
+        return reply
 
     def _majority(self, question: Question, tokens: Counter[str]) -> Verdict:
         """Of all the votes, so a lost one counts for neither side. Asking stops once more could change nothing."""
@@ -73,7 +105,7 @@ class Asking(ABC):
         rubric = question.criteria.rubric
         task = {"instruction": question.instruction, **question.criteria.model_dump(exclude_defaults=True)}
         try:
-            reply, model = self.request(question.video, [PROMPT, json.dumps(task, ensure_ascii=False)], tokens)
+            reply, model = self._reply(question.video, [PROMPT, json.dumps(task, ensure_ascii=False)], tokens)
             answer = Answer.model_validate_json(reply)
         except UnansweredError as error:
             return Verdict("unscored", str(error), self.model)

@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_model
 
 from worldeval import video
 from worldeval.config import JudgeConfig
 from worldeval.errors import WorldEvalError
 from worldeval.judges import Brief, Question, detector
+from worldeval.models.inputs import write_tensors
+from worldeval.models.muon import resumable
 from worldeval.progress import counted
 from worldeval.records import Episode, Verdict
-from worldeval.store import atomic, key
+from worldeval.store import key
 
 VERSION = 3
 
@@ -70,7 +72,7 @@ class Classifier:
         path = self._brief.store.path("classifiers", self.identity)
         if self._brief.store.needs("verify", path):
             progress = counted(range(self._steps), self._steps, "Training the classifier")
-            network = detector.fit(*self._examples(self._learned), self._steps, progress, self._brief.seed)
-            with atomic(path) as scratch:
-                save_model(network, str(scratch))
+            with resumable(path) as saved:
+                network = detector.fit(*self._examples(self._learned), self._steps, progress, self._brief.seed, saved)
+                write_tensors(path, network.state_dict())
         return path

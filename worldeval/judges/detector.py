@@ -1,6 +1,7 @@
 """The network behind the `classifier` judge, and its training."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -57,7 +58,13 @@ def _roughened(pixels: torch.Tensor) -> torch.Tensor:
 
 
 def fit(
-    glimpses: np.ndarray, tasks: np.ndarray, labels: np.ndarray, steps: int, progress: Iterable[int], seed: int
+    glimpses: np.ndarray,
+    tasks: np.ndarray,
+    labels: np.ndarray,
+    steps: int,
+    progress: Iterable[int],
+    seed: int,
+    saved: Path,
 ) -> Detector:
     """`labels` (N, 2) are success and credit, which is NaN where it is unknown.
 
@@ -68,7 +75,7 @@ def fit(
     optimiser = Muon(detector, 4e-3, steps)
     groups = 2 * tasks + labels[:, 0].astype(int)
     weights = torch.from_numpy(1 / np.bincount(groups)[groups])
-    for _ in progress:
+    for _ in optimiser.remaining(progress, saved):
         chosen = torch.multinomial(weights, BATCH, replacement=True).numpy()
         logits = detector(_roughened(_pixels(glimpses[chosen])), torch.from_numpy(tasks[chosen]))
         targets = torch.from_numpy(labels[chosen])

@@ -16,7 +16,7 @@ from worldeval import video
 from worldeval.config import JudgeConfig
 from worldeval.errors import WorldEvalError
 from worldeval.judges import Brief
-from worldeval.judges.asking import SCHEMA, Asking, UnansweredError
+from worldeval.judges.asking import SCHEMA, Asking, FailedError, UnansweredError
 
 
 def _picture(frame: np.ndarray) -> dict[str, Any]:
@@ -29,10 +29,10 @@ def _picture(frame: np.ndarray) -> dict[str, Any]:
 
 class Endpoint(Asking):
     def __init__(self, config: JudgeConfig, brief: Callable[[], Brief]) -> None:
-        super().__init__(config, config.model or "")
         # Only the key that the config names is sent: OPENAI_API_KEY is not meant for whichever host this is.
         if not (key := os.environ.get(config.key_variable) if config.key_variable else "none"):
             raise WorldEvalError(f"The openai judge needs a key. Set {config.key_variable}, which key_variable names.")
+        super().__init__(config, config.model or "", config.key_variable and key)
         retries, timeout = config.attempts - 1, config.timeout_seconds
         self._client = openai.OpenAI(api_key=key, base_url=config.base_url, max_retries=retries, timeout=timeout)
 
@@ -56,7 +56,7 @@ class Endpoint(Asking):
                 f"The judge refused: {error}\nCheck judge.base_url, model and key_variable."
             ) from error
         except openai.APIError as error:
-            raise UnansweredError(f"The request failed: {error}") from error
+            raise FailedError(f"The request failed: {error}") from error
         if used := getattr(reply, "usage", None):
             tokens.update(input=used.prompt_tokens or 0, output=used.completion_tokens or 0)
         choice = next(iter(getattr(reply, "choices", None) or ()), None)

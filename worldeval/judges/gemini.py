@@ -15,7 +15,7 @@ from worldeval import video
 from worldeval.config import JudgeConfig
 from worldeval.errors import WorldEvalError
 from worldeval.judges import Brief
-from worldeval.judges.asking import SCHEMA, Asking, UnansweredError
+from worldeval.judges.asking import SCHEMA, Asking, FailedError, UnansweredError
 
 MODEL = "gemini-3.8-flash"
 FASTEST = 24  # the most frames a second that the service looks at
@@ -23,9 +23,9 @@ FASTEST = 24  # the most frames a second that the service looks at
 
 class Gemini(Asking):
     def __init__(self, config: JudgeConfig, brief: Callable[[], Brief]) -> None:
-        super().__init__(config, config.model or MODEL)
-        if not (os.environ.get("GEMINI_API_KEY") or os.environ.get("GOOGLE_API_KEY")):
+        if not (key := os.environ.get("GOOGLE_API_KEY") or os.environ.get("GEMINI_API_KEY")):
             raise WorldEvalError("The gemini judge needs a key. Set GEMINI_API_KEY, or choose another judge.name.")
+        super().__init__(config, config.model or MODEL, key)
         retries = types.HttpRetryOptions(attempts=config.attempts, initial_delay=config.retry_seconds)
         timeout = round(config.timeout_seconds * 1000)
         options = types.HttpOptions(base_url=config.base_url, timeout=timeout, retry_options=retries)
@@ -47,7 +47,7 @@ class Gemini(Asking):
         except GeminiNextGenAPIClientError as error:
             if getattr(error, "status_code", None) in (401, 403, 404) or "API key" in str(error):
                 raise WorldEvalError(f"Gemini refused: {error}\nCheck GEMINI_API_KEY and judge.model.") from error
-            raise UnansweredError(f"The request failed: {error}") from error
+            raise FailedError(f"The request failed: {error}") from error
         if used := reply.usage:
             thought = used.total_thought_tokens or 0  # which is billed as output
             tokens.update(input=used.total_input_tokens or 0, output=(used.total_output_tokens or 0) + thought)

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from worldeval.errors import WorldEvalError
 from worldeval.ledger import Ledger
-from worldeval.store import MANIFEST, read_json
+from worldeval.store import MANIFEST, read_versioned
 from worldeval.tasks.run import open_run
 
 TRAINED = "adapters", "lessons", "calibrations", "classifiers"  # small beside what they cost, and never pruned
@@ -25,7 +25,9 @@ def survey(config: Path, prune: bool, keep: int | None) -> dict[str, Any]:
         store, ledger = run.store.root, Ledger.read(run.config)
         folders = [each.parent for each in run.config.root.glob("results/[!.]*/summary.json")]
         # By the name that a run was given, which starts with its time. Its folder may have been renamed.
-        names = {each: read_json(each / "summary.json").get("run", "") for each in folders if not each.is_symlink()}
+        names = {
+            each: read_versioned(each / "summary.json").get("run", "") for each in folders if not each.is_symlink()
+        }
         results = sorted(names, key=names.__getitem__, reverse=True)
         dropped = [each for each in results[keep or len(results) :] if names[each] != (ledger.results or None)]
         kept = [each for each in results if each not in dropped]
@@ -47,8 +49,12 @@ def survey(config: Path, prune: bool, keep: int | None) -> dict[str, Any]:
             goes = not ledger.champion or entry.name != ledger.champion.digest
             kinds["champions"].update(entries=1, bytes=_bytes(entry), unneeded_bytes=_bytes(entry) * goes)
             unneeded += [entry] * goes
+        unneeded += [
+            *run.config.root.glob(f"results/.{'[0-9a-f]' * 32}"),
+            *run.config.state.glob("tmp*"),
+        ]  # of killed runs
         for each in (*dropped, *unneeded) if prune else ():
-            shutil.rmtree(each) if each.is_dir() else each.unlink()
+            shutil.rmtree(each) if each.is_dir() and not each.is_symlink() else each.unlink()
     return {"kinds": dict(sorted(kinds.items())), "unneeded_results": [each.name for each in dropped], "pruned": prune}
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from worldeval.config import PolicyConfig
-from worldeval.errors import WorldEvalError
+from worldeval.errors import CheckpointError, WorldEvalError
 from worldeval.names import fits, natural, plain, steps
 from worldeval.records import Checkpoint, Skipped
 from worldeval.store import Store, key
@@ -49,6 +49,12 @@ def _files(path: Path) -> list[Path]:
 
 def stamp(path: Path) -> str:
     return key(sorted((str(each), each.stat().st_size, each.stat().st_mtime_ns) for each in _files(path)))
+
+
+def require_unchanged(checkpoint: Checkpoint) -> None:
+    """After reading it, or the new one's answers would be stored as the old one's."""
+    if checkpoint.stamp and checkpoint.stamp != stamp(checkpoint.path):
+        raise CheckpointError("its files changed during the run")
 
 
 def _is_cut_short(file: Path) -> bool:

@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 from worldeval import names, plugins
 from worldeval.config import ActionsConfig, PolicyConfig, Project, Section
 from worldeval.errors import CheckpointError, UnsafeError, WorldEvalError
-from worldeval.policies.checkpoints import stamp
+from worldeval.policies.checkpoints import require_unchanged
 from worldeval.policies.precomputed import Precomputed
 from worldeval.policies.process import Process
 from worldeval.records import Checkpoint, Episode
@@ -48,8 +48,7 @@ class Client:
             return
         self._loaded, config = None, self._config
         said = json.loads(str(self._process.ask(checkpoint=str(checkpoint.path))["facts"]))
-        if checkpoint.stamp and checkpoint.stamp != stamp(checkpoint.path):  # or its answers would pass for the old
-            raise CheckpointError("its files changed during the run")
+        require_unchanged(checkpoint)
         try:
             self.facts = Facts(
                 cameras=tuple(config.cameras.get(camera, camera) for camera in map(names.camera, said["cameras"])),

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 
 from worldeval.errors import CheckpointError, UnsafeError
+from worldeval.policies.checkpoints import require_unchanged
 from worldeval.records import Checkpoint, Episode
 
 
@@ -37,7 +38,7 @@ class Precomputed:
             self._latents = copies if checkpoint.path.is_dir() else _from_dictionary(checkpoint.path)
         except (pickle.UnpicklingError, RuntimeError, KeyError, TypeError, ValueError, EOFError) as error:
             raise CheckpointError("it is not a dictionary of only `file_path` and `encoded_action` lists") from error
-        self._by_name = defaultdict(list)
+        self._checkpoint, self._by_name = checkpoint, defaultdict(list)
         for name in self._latents:
             self._by_name[name.name].append(name)
 
@@ -60,8 +61,10 @@ class Precomputed:
 
     def replay(self, episodes: list[Episode]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The recorded actions, which only teach the adapter to read latents, and the latents, spread evenly."""
-        for episode in episodes:
-            rows = (latents := self._of(episode)).reshape(-1, latents.shape[-1])
+        found = list(map(self._of, episodes))
+        require_unchanged(self._checkpoint)
+        for episode, latents in zip(episodes, found, strict=True):
+            rows = latents.reshape(-1, latents.shape[-1])
             if not (rows.size and np.isfinite(rows).all()):
                 raise UnsafeError("not_finite", f"its latents of {episode.name} are empty or not finite")
             yield episode.recording.actions(), rows[np.arange(episode.frames) * len(rows) // episode.frames]

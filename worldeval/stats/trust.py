@@ -98,7 +98,10 @@ def of_scores(scores: list[Score], flags: list[Flag]) -> Iterator[str]:
     if (fewest := min(score.trials for score in scores)) < LEAST_SCENES:
         yield f"A task has only {fewest} scenes, too few to rank on. Record at least {LEAST_SCENES}."
     if (worst := max((score.unscored - score.decayed) / score.trials for score in scores)) > MOST_UNSCORED:
-        yield f"The judge left {worst:.0%} of a checkpoint's rollouts on a task unscored. rollouts.csv says why."
+        yield (
+            f"The run is incomplete: the judge left {worst:.0%} of a checkpoint's rollouts on a task unscored. "
+            "rollouts.csv says why, and the next run asks again."
+        )
     if hidden := _hidden(scores, flags):
         yield (
             f"So many videos of {hidden} decayed or froze that the best checkpoint is unknown. "

@@ -6,13 +6,18 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from worldeval import lineage
 from worldeval.config import Config
+from worldeval.errors import WorldEvalError
 from worldeval.store import key
 
 if TYPE_CHECKING:
@@ -24,7 +29,22 @@ def tracking_uri(config: Config) -> str:
 
 
 def connect(config: Config) -> MlflowClient:
+    if tracking_uri(config) == config.database and not (database := config.state / "mlflow.db").exists():
+        # MLflow makes its tables one by one, and cannot open a database in which that was interrupted.
+        with TemporaryDirectory(dir=config.state) as scratch:
+            MlflowClient(f"sqlite:///{scratch}/mlflow.db").search_experiments()
+            if not database.exists():
+                Path(scratch, "mlflow.db").replace(database)
     return MlflowClient(tracking_uri(config))
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    try:
+        yield
+    except (MlflowException, SQLAlchemyError) as error:
+        cause = lineage.public(str(error).partition("\n")[0])
+        raise WorldEvalError(f"MLflow failed: {cause}\nAll finished work is kept. Run again once it answers.") from None
 
 
 def _params(settings: dict[str, Any]) -> Iterator[Param]:

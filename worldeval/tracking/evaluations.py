@@ -12,7 +12,7 @@ import yaml
 from worldeval.config import Config
 from worldeval.datasets.versioning import Version
 from worldeval.store import key
-from worldeval.tracking import Experiment, metrics
+from worldeval.tracking import Experiment, metrics, reported
 
 Summary = dict[str, Any]
 Figures = Iterator[tuple[tuple[str, ...], float | None]]
@@ -68,6 +68,7 @@ def _upload(experiment: Experiment, run: str, part: Part, step: int = 0) -> None
     client.set_tag(run, "videos_run", holder)
 
 
+@reported()
 def log(
     config: Config, versions: list[Version], summary: Summary, settings: Summary, whole: Part, parts: dict[str, Part]
 ) -> str | None:

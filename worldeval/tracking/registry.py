@@ -14,7 +14,7 @@ from worldeval.config import PINNED, Config
 from worldeval.errors import WorldEvalError
 from worldeval.progress import say
 from worldeval.store import atomic, read_json, write_json
-from worldeval.tracking import Experiment, connect, metrics
+from worldeval.tracking import Experiment, connect, metrics, reported
 
 if TYPE_CHECKING:
     from worldeval.datasets.versioning import Version
@@ -40,6 +40,7 @@ def _look_up(config: Config, wanted: str) -> Entry | None:
     return Entry(int(found.version), found.tags["adapter"], found.run_id)
 
 
+@reported()
 def find(config: Config, wanted: str) -> Entry:
     """By an alias or a version's number."""
     if not (entry := _look_up(config, wanted)):
@@ -50,6 +51,14 @@ def find(config: Config, wanted: str) -> Entry:
     return entry
 
 
+@reported()
+def holding(config: Config, name: str) -> Entry | None:
+    """The version that is the store's adapter of this name."""
+    found = connect(config).search_model_versions(f"tags.adapter = '{name}'")
+    return next((Entry(int(each.version), name, each.run_id) for each in found if each.name == config.title), None)
+
+
+@reported()
 def download(config: Config, entry: Entry, folder: Path, lesson: Path) -> None:
     client = connect(config)
     with TemporaryDirectory(dir=config.state) as scratch:
@@ -76,30 +85,31 @@ def _register(config: Config, versions: "list[Version]", folder: Path, lesson: P
     return int(client.create_model_version(config.title, source, run, {"adapter": folder.name}).version)
 
 
+@reported()
 def pin(config: Config, version: int) -> None:
     connect(config).set_registered_model_alias(config.title, PINNED, str(version))
     say(f"Nights use version {version} of the adapter, which has the alias `{PINNED}`.")
 
 
+@reported()
 def add(
     config: Config, versions: "list[Version]", folder: Path, lesson: Path, cost: dict[str, float], pinning: bool
 ) -> int:
     """The adapter's version, which is new unless it was registered before."""
-    client = connect(config)
-    known = [
-        each for each in client.search_model_versions(f"tags.adapter = '{folder.name}'") if each.name == config.title
-    ]
-    version = int(known[0].version) if known else _register(config, versions, folder, lesson, cost)
+    known = holding(config, folder.name)
+    version = known.version if known else _register(config, versions, folder, lesson, cost)
     if pinning or not _look_up(config, PINNED):
         pin(config, version)
     return version
 
 
+@reported()
 def calibration(config: Config, version: int, name: str) -> dict[str, Any] | None:
     found = connect(config).get_model_version(config.title, str(version)).tags.get(f"calibration.{name}")
     return json.loads(found) if found else None
 
 
+@reported()
 def calibrate(config: Config, version: int, name: str, proof: dict[str, Any]) -> None:
     """Keep it with the adapter, so that every machine uses the same sampler."""
     connect(config).set_model_version_tag(config.title, str(version), f"calibration.{name}", json.dumps(proof))

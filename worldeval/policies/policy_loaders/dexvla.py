@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +12,14 @@ from PIL import Image, ImageOps
 from qwen_vl_utils import fetch_image
 from transformers import AutoModelForCausalLM, AutoProcessor, AutoTokenizer
 
+from .arrays import unpickle
 from .hooked import DEVICE, Hooked, Loaded, verified
 
 
 class Policy(Hooked):
     def __init__(self, checkpoint: Path, sizes: dict[str, list[int]], horizon: int = 50) -> None:
         """`sizes` gives each camera's height and width, in the order of training."""
-        statistics = pickle.loads((checkpoint.parent / "dataset_stats.pkl").read_bytes())
+        statistics = unpickle(checkpoint.parent / "dataset_stats.pkl")
         low, high = statistics["action_min"], statistics["action_max"]
         tokenizer = AutoTokenizer.from_pretrained(checkpoint)
         processor = AutoProcessor.from_pretrained(checkpoint, use_fast=False)

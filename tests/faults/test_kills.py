@@ -1,0 +1,55 @@
+"""SIGKILL at a seeded moment of each stage in turn, on the real command. KILL_CHAINS=5 makes it 50 kills."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import psutil
+import pytest
+import small
+
+from worldeval.models.muon import SAVE_EVERY
+
+STAGES = "ingest encode-signals encode train generate verify check detect score publish"
+MOST_REDONE = {"clips": 2, "steps": 5, "small_steps": SAVE_EVERY}  # a batch, and the intervals between saves
+
+
+def run(root, stage="", seconds=0):
+    log, watched = root.with_name("log"), Path(__file__).parents[1] / "watched.py"
+    command = [sys.executable, watched, log, stage, str(seconds), "run", root / "worldeval.yaml"]
+    with root.with_name("output").open("w+") as output:
+        status = subprocess.run(command, env=os.environ | {"ON": str(root)}, stdout=output, stderr=output).returncode
+    assert status == -signal.SIGKILL * bool(stage), root.with_name("output").read_text()
+    end = time.monotonic() + 20
+    while left := [
+        each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get("ON") == str(root)
+    ]:
+        assert time.monotonic() < end, [each.cmdline() for each in left]
+        time.sleep(0.1)
+    totals = Counter()
+    for name, amount in map(str.split, log.read_text().splitlines() if log.exists() else ()):
+        totals[name] += float(amount)
+    return totals
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    root = small.build(tmp_path_factory.mktemp("unbroken") / "lab").parent
+    return run(root), small.findings(root)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KILL_CHAINS", 1))))
+def test_a_killed_run_goes_on_to_the_same_results_and_leaves_no_process(unbroken, tmp_path, seed):
+    (whole, expected), rng, root = unbroken, random.Random(seed), small.build(tmp_path / "lab").parent
+    for stage in STAGES.split():
+        run(root, stage, rng.random() * whole[stage])
+    done = run(root)
+    assert small.findings(root) == expected
+    for name, most in MOST_REDONE.items():
+        kills = 1 if name == "steps" else 2  # the others are done in two stages each
+        assert 0 < whole[name] - 1 <= done[name] <= whole[name] + kills * most
