@@ -2,17 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-service test-lerobot lint data wan-mini constraints
+.PHONY: demo test test-service test-release test-lerobot lint data wan-mini constraints
 
 demo: $(INSTALLED)
 	$(BIN)/worldeval demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest --ignore tests/test_lerobot.py --ignore tests/service
+	$(BIN)/pytest --ignore tests/test_lerobot.py --ignore tests/service --ignore tests/release
 
 # Nights, on real Prefect, MLflow and Ray servers and in a browser.
 test-service: $(INSTALLED)
 	$(BIN)/pytest tests/service
+
+# Kills, damage and other faults, the store's keys, and the wheel.
+test-release: $(INSTALLED)
+	$(BIN)/pytest tests/release
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

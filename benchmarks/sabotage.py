@@ -22,7 +22,8 @@ def main(demos: list[Path]) -> None:
     found, blamed = defaultdict(list), defaultdict(list)
     for demo in demos:
         for name, changes in CASES.items():
-            summary = read_json(run(demo, score={"features": None}, scenes_per_task=13, **changes) / "summary.json")
+            results = run(demo, score={"features": None}, generate={"steps": 1}, scenes_per_task=13, **changes)
+            summary = read_json(results / "summary.json")
             found[name].append(checks(summary))
             reasons = summary["trust"]["reasons"] or [""]
             blamed[name].append((summary["trust"]["verdict"], reasons[0]))

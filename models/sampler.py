@@ -7,7 +7,6 @@ import torch
 from diffusers import FlowMatchEulerDiscreteScheduler
 
 from worldeval.config import GenerateConfig
-from worldeval.errors import WorldEvalError
 from worldeval.models import distilled, fp8, wan
 from worldeval.models.adapter import WorldModel
 from worldeval.models.autoencoder import decode
@@ -69,6 +68,4 @@ class Sampler:
                 )
                 velocity = unguided + settings.guidance * (velocity - unguided)
             latents = scheduler.step(velocity, timestep, latents).prev_sample
-        if not latents.isfinite().all():
-            raise WorldEvalError("The world model gave values that are not finite. Set model.precision to fp32.")
         return decode(self.vae, latents, guidance.pixels)

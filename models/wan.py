@@ -1,7 +1,8 @@
 """Finding and loading the parts of a Wan image-to-video pipeline, one at a time."""
 
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -53,10 +54,12 @@ def compile_blocks(transformer: WanTransformer3DModel, wanted: bool | None) -> N
         transformer.compile_repeated_blocks()
 
 
-def fastest_attention() -> AbstractContextManager[None]:
+@contextmanager
+def fastest_attention() -> Iterator[None]:
     """Prefer cuDNN's kernel, where it can take the input."""
     order = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    return sdpa_kernel(order, set_priority=True)
+    with sdpa_kernel(order, set_priority=True):
+        yield
 
 
 def has_image_branch(folder: Path) -> bool:

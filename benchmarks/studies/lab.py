@@ -44,7 +44,7 @@ def beside(testbed: Path, *names: object) -> Path:
 def evaluate(root: Path, truth: str = "real.csv", **changes: Any) -> Row:
     """The run is not given the `truth`, so its trust rests on the self-checks alone, as it would in a lab."""
     summary, real = (
-        read_json(run(root, score={"features": None}, **changes) / "summary.json"),
+        read_json(run(root, score={"features": None}, generate={"steps": 1}, **changes) / "summary.json"),
         tables.read(root / truth),
     )
     rates = [

@@ -63,7 +63,7 @@ def targets(figures: dict[str, Any], shape: Shape) -> list[dict[str, Any]]:
     found = []
     for bound, limits, holds in (("at least", shape.at_least, operator.ge), ("at most", shape.at_most, operator.le)):
         for name, limit in limits.items():
-            value = reduce(operator.getitem, name.split("."), figures)
+            value: Any = reduce(operator.getitem, name.split("."), figures)
             applies = value is not None and (
                 figures["assumed"]["default_steps"] == shape.steps or "default" not in name
             )

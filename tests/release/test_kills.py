@@ -32,7 +32,8 @@ def run(root, stage="", seconds=0):
         assert time.monotonic() < end, [each.cmdline() for each in left]
         time.sleep(0.1)
     totals = Counter()
-    for name, amount in map(str.split, log.read_text().splitlines() if log.exists() else ()):
+    for line in log.read_text().splitlines() if log.exists() else ():
+        name, amount = line.rsplit(maxsplit=1)
         totals[name] += float(amount)
     return totals
 
