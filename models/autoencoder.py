@@ -55,6 +55,6 @@ def decode(vae: AutoencoderKLWan, latents: torch.Tensor, sketch: torch.Tensor | 
         pixels = _with_detail(pixels, sketch)
     if not pixels.sum().isfinite():  # it would be written as black, and count against the policy
         raise WorldEvalError(
-            "The world model drew values that are not finite. Unset generate.lora and fp8, or set model.precision to fp32."
+            "The world model drew values that are not finite. Unset generate.lora and fp8, or use fp32."
         )
     return ((pixels + 1) * 127.5).round().to(torch.uint8).permute(0, 2, 3, 4, 1).contiguous().cpu().numpy()

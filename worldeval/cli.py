@@ -8,7 +8,7 @@ import sys
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -29,14 +29,14 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")]
 GATE = {"unsafe": 5, "promote": 0, "inconclusive": 4, "hold": 3}  # of several checkpoints, the first that applies
 
 
-def _prefect() -> AbstractContextManager[None]:
+def _flow(name: str) -> AbstractContextManager[Any]:
     say("Starting Prefect")
     # Its log still goes to the Prefect UI. Here it would bury our one message under a traceback for each task and flow.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
-    from worldeval.flows.terminal import history_kept
+    from worldeval.flows.terminal import ready
 
-    return history_kept()
+    return ready(name)
 
 
 @app.command()
@@ -49,9 +49,7 @@ def demo(
 ) -> None:
     """Build the simulated testbed as an ordinary project, and evaluate it."""
     workdir = workdir or Path("demo-closed-loop" if closed_loop else "demo")
-    with _prefect():
-        from worldeval.flows.demo import demo
-
+    with _flow("demo") as demo:
         for results in filter(None, demo(workdir, seed, closed_loop)):
             terminal.show_results(results)
 
@@ -120,12 +118,8 @@ def run(
     pin: Annotated[bool, typer.Option("--pin", help="Have nights use this run's adapter.")] = False,
 ) -> None:
     """Run the whole pipeline. Finished work is skipped."""
-    load(
-        config, Config, signal=signal, mode=mode, adapter=adapter
-    )  # a fault in it shows at once, not after the slow imports
-    with _prefect():
-        from worldeval.flows.evaluate import evaluate
-
+    load(config, Config, signal=signal, mode=mode, adapter=adapter)  # so that a fault in it shows at once
+    with _flow("evaluate") as evaluate:
         results = evaluate(
             config,
             checkpoints=checkpoint or (),
@@ -144,9 +138,7 @@ def run(
 @app.command()
 def nightly(config: Path) -> None:
     """Evaluate the new checkpoints, and promote one if it beats the champion."""
-    with _prefect():
-        from worldeval.flows.nightly import nightly
-
+    with _flow("nightly") as nightly:
         if results := nightly(config):
             terminal.show_results(results)
         else:
@@ -161,9 +153,7 @@ def gate(
 ) -> None:
     """Compare checkpoints with the champion. Exits with 0 for promote, 3 hold, 4 inconclusive and 5 unsafe."""
     load(config, Config)
-    with _prefect():
-        from worldeval.flows.gate import gate
-
+    with _flow("gate") as gate:
         results = gate(config, checkpoints or ())
     promotion = json.loads((results / "summary.json").read_bytes())["promotion"]
     if as_json:
@@ -264,9 +254,7 @@ def bench(
 def pretrain(config: Path) -> None:
     """Train a small Wan pipeline from scratch."""
     load(config, PretrainConfig)
-    with _prefect():
-        from worldeval.flows.pretrain import pretrain
-
+    with _flow("pretrain") as pretrain:
         print(pretrain(config))
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 import small
+from prefect.server.api.server import SubprocessASGIServer
 
 from worldeval.models.muon import SAVE_EVERY
 
@@ -19,11 +20,13 @@ STAGES = "ingest encode-signals encode train generate verify check detect score 
 MOST_REDONE = {"clips": 2, "steps": 5, "small_steps": SAVE_EVERY}  # a batch, and the intervals between saves
 
 
-def run(root, stage="", seconds=0):
+def run(root, server, stage="", seconds=0):
     log, watched = root.with_name("log"), Path(__file__).parents[1] / "watched.py"
     command = [sys.executable, watched, log, stage, str(seconds), "run", root / "worldeval.yaml"]
     with root.with_name("output").open("w+") as output:
-        status = subprocess.run(command, env=os.environ | {"ON": str(root)}, stdout=output, stderr=output).returncode
+        status = subprocess.run(
+            command, env=os.environ | server | {"ON": str(root)}, stdout=output, stderr=output
+        ).returncode
     assert status == -signal.SIGKILL * bool(stage), root.with_name("output").read_text()
     end = time.monotonic() + 20
     while left := [
@@ -39,17 +42,24 @@ def run(root, stage="", seconds=0):
 
 
 @pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
+def server():
+    """To spare most runs the start of a temporary one."""
+    with SubprocessASGIServer(SubprocessASGIServer().find_available_port()) as started:
+        yield {"PREFECT_API_URL": started.api_url}
+
+
+@pytest.fixture(scope="module")
+def unbroken(server, tmp_path_factory):
     root = small.build(tmp_path_factory.mktemp("unbroken") / "lab").parent
-    return run(root), small.findings(root)
+    return run(root, server), small.findings(root)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KILL_CHAINS", 1))))
-def test_a_killed_run_goes_on_to_the_same_results_and_leaves_no_process(unbroken, tmp_path, seed):
+def test_a_killed_run_goes_on_to_the_same_results_and_leaves_no_process(unbroken, server, tmp_path, seed):
     (whole, expected), rng, root = unbroken, random.Random(seed), small.build(tmp_path / "lab").parent
     for stage in STAGES.split():
-        run(root, stage, rng.random() * whole[stage])
-    done = run(root)
+        run(root, {} if stage == "ingest" else server, stage, rng.random() * whole[stage])
+    done = run(root, server)
     assert small.findings(root) == expected
     for name, most in MOST_REDONE.items():
         kills = 1 if name == "steps" else 2  # the others are done in two stages each
