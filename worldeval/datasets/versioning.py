@@ -4,6 +4,7 @@ import logging
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from dvc.api import DVCFileSystem
 from dvc.exceptions import DvcException, NotDvcRepoError, OutputNotFoundError
@@ -30,10 +31,13 @@ class Version:
 
 
 def start_repository(root: Path) -> None:
-    if not (root / ".dvc/config").exists():
-        with Repo.init(str(root), no_scm=True, force=True) as repo, repo.config.edit() as settings:
-            settings["core"].update(analytics=False, check_update=False)
-        (root / ".dvc/.gitignore").write_text("/cache\n/config.local\n/tmp\n")
+    """DVC cannot open one that it was stopped in the middle of making, so it is made aside."""
+    if not (root / ".dvc").exists():
+        with TemporaryDirectory(prefix=".", dir=root) as scratch:
+            with Repo.init(scratch, no_scm=True) as repo, repo.config.edit() as settings:
+                settings["core"].update(analytics=False, check_update=False)
+            Path(scratch, ".dvc/.gitignore").write_text("/cache\n/config.local\n/tmp\n")
+            Path(scratch, ".dvc").rename(root / ".dvc")
 
 
 def _repository(path: Path) -> Repo:
@@ -42,10 +46,14 @@ def _repository(path: Path) -> Repo:
 
 def _tracked(folder: Path) -> tuple[Path, str] | None:
     """The tracked folder that holds `folder`, and its recorded hash."""
-    with suppress(NotDvcRepoError, OutputNotFoundError), _repository(folder) as repo:
-        output = repo.find_outs_by_path(str(folder), strict=False)[0]
-        return Path(output.fs_path), output.hash_info.value
-    return None
+    try:
+        with _repository(folder) as repo:
+            output = repo.find_outs_by_path(str(folder), strict=False)[0]
+            return Path(output.fs_path), output.hash_info.value
+    except (NotDvcRepoError, OutputNotFoundError):
+        return None
+    except DvcException as error:
+        raise WorldEvalError(f"DVC cannot read the repository around {folder}: {error}") from error
 
 
 def track(folder: Path, project: Path) -> None:
