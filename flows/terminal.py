@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pkgutil import resolve_name
 from typing import Any
 
 from prefect import Flow
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings
+
+from worldeval import quick
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def ready(name: str) -> Iterator[Flow[..., Any]]:
             from prefect.server.api.server import SubprocessASGIServer
 
             meanwhile.submit(SubprocessASGIServer().start)  # if it fails, the flow tries again and says why
-        flow = resolve_name(f"worldeval.flows.{name}:{name}")
+        flow = quick.imported(f"worldeval.flows.{name}:{name}")
     try:
         yield flow
     finally:  # before exit, which stops a temporary server and would lose the tasks' events and logs

@@ -51,7 +51,7 @@ def launch(job: Job) -> Iterator[int]:
     spec, log = job.resume / "job.json", job.resume / "train.log"
     spec.write_text(job.model_dump_json(), encoding="utf-8")
     launcher = list(map(os.path.expandvars, job.settings.launcher)) or torchrun(ranks)
-    command = [*launcher, "worldeval.models.train", str(spec)]
+    command = [*launcher, "worldeval.quick", "worldeval.models.train:main", str(spec)]
     threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // ranks))}
     with (
         log.open("w") as errors,

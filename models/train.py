@@ -1,8 +1,7 @@
-"""Fine-tuning an adapter. Each rank runs this module: `torchrun -m worldeval.models.train JOB.json`."""
+"""Fine-tuning an adapter. Each rank runs `main`."""
 
 import os
 import shutil
-import sys
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -110,5 +109,5 @@ def train(job: Job) -> None:
     dist.destroy_process_group()
 
 
-if __name__ == "__main__":
-    train(Job.model_validate_json(Path(sys.argv[1]).read_bytes()))
+def main(job: Path) -> None:
+    train(Job.model_validate_json(job.read_bytes()))

@@ -49,7 +49,7 @@ def _local(settings: GenerateConfig, split: Split) -> Iterator[list[Worker]]:
     def start(number: int) -> Worker:
         (file := folder / str(number)).write_bytes(shards[number])
         card = {"CUDA_VISIBLE_DEVICES": cards[number]} if cards else {}
-        command = [sys.executable, "-m", shard.__name__, str(file)]
+        command = [sys.executable, "-m", "worldeval.quick", f"{shard.__name__}:main", str(file)]
         process = stack.enter_context(subprocess.Popen(command, stdout=2, env=os.environ | threads | card))
         stack.callback(process.kill)
 

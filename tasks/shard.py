@@ -1,7 +1,6 @@
-"""One worker's share of the batches. A local worker runs this module: `python -m worldeval.tasks.shard FILE`."""
+"""One worker's share of the batches. A local worker runs `main`."""
 
 import pickle
-import sys
 from contextlib import nullcontext
 from itertools import groupby
 from pathlib import Path
@@ -41,5 +40,5 @@ def draw(shard: bytes) -> bytes:
         return pickle.dumps(error)
 
 
-if __name__ == "__main__":
-    (file := Path(sys.argv[1])).write_bytes(draw(file.read_bytes()))
+def main(file: Path) -> None:
+    file.write_bytes(draw(file.read_bytes()))

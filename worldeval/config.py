@@ -154,7 +154,7 @@ class TrainConfig(Section):
     bell_weighting: bool = True
     # The rest change how the adapter is computed, and not what it is.
     ranks: Count | None = None  # over all machines; null: one a GPU of this one
-    launcher: tuple[str, ...] = ()  # a command that starts the ranks, given a module and its argument
+    launcher: tuple[str, ...] = ()  # a command that starts the ranks, given a module and its arguments
     zero_stage: Annotated[int, Field(ge=2, le=3)] = 2
     micro_batch_size: Count = 1  # the most clips on a rank at once
     gradient_checkpointing: bool = True

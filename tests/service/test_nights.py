@@ -99,7 +99,12 @@ def test_the_champion_is_defended_after_its_files_have_gone(root, fate):
 
 def test_the_config_names_a_champion_until_another_is_promoted(root):
     change(root, nightly={"champion": "100"})
-    assert night(root)["promotion"] == {"champion_before": "act/100", "champion": "act/100", "decisions": []}
+    assert night(root)["promotion"] == {
+        "champion_before": "act/100",
+        "champion": "act/100",
+        "decisions": [],
+        "gate": False,
+    }
     save(root / "run/300", 0)
     assert night(root)["promotion"]["champion"] == "act/300"
     save(root / "run/400", 0.99)
