@@ -4,7 +4,7 @@ import sys
 import pytest
 import yaml
 
-from worldeval import lineage
+from worldeval import lineage, plugins
 from worldeval.config import Config, load
 from worldeval.errors import WorldEvalError
 from worldeval.presets import PRESETS
@@ -63,3 +63,9 @@ def test_a_config_with_every_default_typed_out_has_the_same_keys(tmp_path, prese
         key(each.train.identity(), each.generate.identity(), each.policies[0].identity()) for each in (short, typed)
     )
     assert typed == short and next(keys) == next(keys)
+
+
+def test_the_source_of_a_class_is_found_however_its_package_was_installed(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [])
+    (source,) = plugins.code("worldeval.testbed.policies:Policy", tmp_path)
+    assert "class Policy" in source and not plugins.code("absent.module:Policy", tmp_path)

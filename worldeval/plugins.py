@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,15 @@ def resolve(name: str, setting: str, built_in: dict[str, str]) -> Any:
 def code(name: str | None, root: Path) -> list[str]:
     """The source of the module that a `module:name` names, for a key, so that mending it is not ignored."""
     module, colon, _ = (name or "").partition(":")
-    places = (Path(folder, *module.split(".")) for folder in (*sys.path, str(root)) if colon and module)
+    if not (colon and module.partition(".")[0]):
+        return []
+    # A package that was installed with `pip install -e` is in no folder on the path.
+    spec = find_spec(module.partition(".")[0])
+    linked = (
+        [Path(spec.origin).parents[bool(spec.submodule_search_locations)]]
+        if spec and spec.has_location and spec.origin
+        else []
+    )
+    places = (Path(folder, *module.split(".")) for folder in (*sys.path, *linked, root))
     files = (file for place in places for file in (place.with_suffix(".py"), place / "__init__.py") if file.is_file())
     return [file.read_text(errors="replace") for file in list(files)[:1]]
