@@ -25,12 +25,9 @@ def code(name: str | None, root: Path) -> list[str]:
     if not (colon and module.partition(".")[0]):
         return []
     # A package that was installed with `pip install -e` is in no folder on the path.
-    spec = find_spec(module.partition(".")[0])
-    linked = (
-        [Path(spec.origin).parents[bool(spec.submodule_search_locations)]]
-        if spec and spec.has_location and spec.origin
-        else []
-    )
-    places = (Path(folder, *module.split(".")) for folder in (*sys.path, *linked, root))
+    linked = []
+    if (spec := find_spec(module.partition(".")[0])) and spec.has_location:
+        linked.append(str(Path(str(spec.origin)).parents[bool(spec.submodule_search_locations)]))
+    places = (Path(folder, *module.split(".")) for folder in (*sys.path, *linked, str(root)))
     files = (file for place in places for file in (place.with_suffix(".py"), place / "__init__.py") if file.is_file())
     return [file.read_text(errors="replace") for file in list(files)[:1]]
