@@ -69,3 +69,11 @@ def test_the_source_of_a_class_is_found_however_its_package_was_installed(tmp_pa
     monkeypatch.setattr(sys, "path", [])
     (source,) = plugins.code("worldeval.testbed.policies:Policy", tmp_path)
     assert "class Policy" in source and not plugins.code("absent.module:Policy", tmp_path)
+
+
+@pytest.mark.parametrize(("policies", "cause"), [("[{name: a b, checkpoints: run}]", "0.name"), ("[]", "at least 1")])
+def test_one_fault_in_a_list_is_one_line(tmp_path, policies, cause):
+    (tmp_path / "worldeval.yaml").write_text(f"data: [{{path: data}}]\npolicies: {policies}")
+    with pytest.raises(WorldEvalError, match=cause) as raised:
+        load(tmp_path / "worldeval.yaml", Config)
+    assert len(str(raised.value).splitlines()) == 2

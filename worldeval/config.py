@@ -351,5 +351,7 @@ def load(path: Path, kind: type[P], **overrides: object) -> P:
     except (OSError, yaml.YAMLError, RecursionError) as error:
         raise WorldEvalError(f"Cannot read the config {path}: {error}") from error
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, fault['loc'])) or 'config'}: {fault['msg']}" for fault in error.errors())
+        # A list whose only entry is wrong also counts as empty, which would hide the cause.
+        found = [each for each in error.errors() if each["type"] != "too_short" or not each["input"]]
+        faults = (f"{'.'.join(map(str, fault['loc'])) or 'config'}: {fault['msg']}" for fault in found)
         raise WorldEvalError(f"Fix these settings in {path}:\n  " + "\n  ".join(faults)) from error
