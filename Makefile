@@ -37,10 +37,13 @@ wan-mini: $(INSTALLED)
 	mv pretraining/wan_mini models/wan_mini
 
 # The tests that run LeRobot's checkpoints, in an environment of LeRobot's own. It needs micromamba.
-test-lerobot: $(INSTALLED)
+test-lerobot: $(INSTALLED) .venv-lerobot/installed
+	$(BIN)/pytest tests/test_lerobot.py
+
+.venv-lerobot/installed: Makefile
 	test -d .venv-lerobot || micromamba create --yes --quiet --prefix ./.venv-lerobot --channel conda-forge python=3.12 uv
 	.venv-lerobot/bin/uv pip install --quiet --python .venv-lerobot/bin/python 'lerobot[dataset,training,diffusion,pi,smolvla]==0.7.1'
-	$(BIN)/pytest tests/test_lerobot.py
+	touch $@
 
 # Pins what is installed. A build's local label, such as +cpu, is left off so that any build satisfies the pin.
 constraints:
