@@ -12,6 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
+from worldeval import quick
 from worldeval.config import Config, DataConfig, Mode, PretrainConfig, Signal, Stage, load
 from worldeval.errors import WorldEvalError
 from worldeval.orphans import Reaper
@@ -224,9 +225,7 @@ def inspect(
 @app.command()
 def correlate(real: Path, proxy: Path, as_json: Json = False) -> None:
     """Measure how well two result tables agree."""
-    from worldeval.stats.tables import correlate
-
-    comparison, unmatched = correlate(real, proxy)
+    comparison, unmatched = quick.imported("worldeval.stats.tables:correlate")(real, proxy)
     for entry in unmatched:
         say(f"Only one table has {entry}.")
     figures = asdict(comparison)

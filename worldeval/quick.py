@@ -8,7 +8,7 @@ from typing import Any
 
 
 def imported(name: str) -> Any:
-    """A third of the time that torch and diffusers take to load and exit goes to looking for garbage in them."""
+    """A third of the time that large libraries take to load and exit goes to looking for garbage in them."""
     gc.disable()
     try:
         return resolve_name(name)

@@ -1,5 +1,6 @@
 """Results on standard output."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ from rich.console import Console
 from rich.table import Table
 
 from worldeval.report import figure, words
-from worldeval.store import read_json
 
 
 def show(rows: words.Table) -> None:
@@ -21,7 +21,7 @@ def show(rows: words.Table) -> None:
 
 
 def show_results(folder: Path) -> None:
-    summary = read_json(folder / "summary.json")
+    summary = json.loads((folder / "summary.json").read_bytes())
     print(f"\nBy {summary['signal']}, in {summary['mode'].replace('_', ' ')}. {words.headline(summary)}")
     for sentence in (*summary["trust"]["reasons"], *words.margin(summary)):
         print(f"  {sentence}")
