@@ -36,9 +36,8 @@ class Loader(yaml.SafeLoader):
         return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        if repeated := [
-            name for name, count in Counter(str(name.value) for name, _ in node.value).items() if count > 1
-        ]:
+        counts = Counter(str(name.value) for name, _ in node.value)
+        if repeated := [name for name, count in counts.items() if count > 1]:
             raise yaml.MarkedYAMLError(problem=f"{repeated[0]} is given twice", problem_mark=node.start_mark)
         return super().construct_mapping(node, deep)
 

@@ -30,6 +30,11 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")]
 GATE = {"unsafe": 5, "promote": 0, "inconclusive": 4, "hold": 3}  # of several checkpoints, the first that applies
 
 
+@app.callback()
+def _before_any_command() -> None:
+    atexit.register(Reaper().close)  # first, so that it outlasts the temporary Prefect server
+
+
 def _flow(name: str) -> AbstractContextManager[Any]:
     say("Starting Prefect")
     # Its log still goes to the Prefect UI. Here it would bury our one message under a traceback for each task and flow.
@@ -258,7 +263,6 @@ def pretrain(config: Path) -> None:
 
 
 def main() -> None:
-    atexit.register(Reaper().close)  # first, so that it outlasts the temporary Prefect server
     try:
         app()
     except (WorldEvalError, OSError) as error:
