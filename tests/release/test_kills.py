@@ -63,4 +63,5 @@ def test_a_killed_run_goes_on_to_the_same_results_and_leaves_no_process(unbroken
     assert small.findings(root) == expected
     for name, most in MOST_REDONE.items():
         kills = 1 if name == "steps" else 2  # the others are done in two stages each
-        assert 0 < done[name] <= whole[name] + kills * most
+        unseen = most if name == "steps" else 1  # ranks outlive the process that counts their steps, for a moment
+        assert 0 < whole[name] - unseen <= done[name] <= whole[name] + kills * most
