@@ -8,12 +8,13 @@ from typing import Any
 import torch
 from diffusers import AutoencoderKLWan, WanTransformer3DModel
 from peft import LoraConfig
+from peft.tuners.lora import LoraLayer
 from pydantic import BaseModel
 from safetensors.torch import load_file
 from torch import nn
 
 from worldeval.errors import WorldEvalError
-from worldeval.models import wan
+from worldeval.models import merging, wan
 from worldeval.models.conditioning import FrameWiring, Reliance, TextWiring
 from worldeval.models.guide import Guidance, Guide
 from worldeval.models.inputs import write_tensors
@@ -82,10 +83,9 @@ class WorldModel(nn.Module):
         if weights.keys() != model.trained().keys():
             raise WorldEvalError(f"The adapter in {folder} does not fit this model. Delete it to train it again.")
         model.load_state_dict(weights, strict=False)
-        # In bf16, merging would round away much of a small update, so there the LoRA stays beside the weights.
-        if transformer.proj_out.weight.dtype == torch.float32:
-            transformer.fuse_lora()
-            transformer.unload_lora()
+        layers = (each for each in transformer.modules() if isinstance(each, LoraLayer))
+        merging.add((each.weight, each.get_delta_weight("default")) for each in layers)
+        transformer.unload_lora()
         return model.to(transformer.device).eval().requires_grad_(False)
 
 

@@ -15,6 +15,7 @@ from diffusers.loaders.single_file_utils import convert_wan_transformer_to_diffu
 from safetensors import SafetensorError, safe_open
 
 from worldeval.errors import WorldEvalError
+from worldeval.models import merging
 
 PREFIX = r"^(model\.diffusion_model|diffusion_model|transformer|base_model\.model)\."
 SPELLINGS = {
@@ -62,16 +63,19 @@ def _changes(path: Path, device: torch.device) -> Iterator[tuple[str, torch.Tens
         yield module + suffix, tensor.to(device)
 
 
-@torch.no_grad()
-def merge(transformer: WanTransformer3DModel, path: Path) -> None:
+def _fitted(transformer: WanTransformer3DModel, path: Path) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     parameters = dict(transformer.named_parameters())
+    for name, change in _changes(path, transformer.device):
+        if name not in parameters:
+            raise ValueError(f"the model has no {name}")
+        if change.shape != parameters[name].shape:
+            raise ValueError(f"its {name} is {tuple(change.shape)}, not {tuple(parameters[name].shape)}")
+        yield parameters[name], change
+
+
+def merge(transformer: WanTransformer3DModel, path: Path) -> None:
     try:
-        for name, change in _changes(path, transformer.device):
-            if name not in parameters:
-                raise ValueError(f"the model has no {name}")
-            if change.shape != parameters[name].shape:
-                raise ValueError(f"its {name} is {tuple(change.shape)}, not {tuple(parameters[name].shape)}")
-            parameters[name].add_(change)
+        merging.add(_fitted(transformer, path))
     except torch.OutOfMemoryError:
         raise
     except (OSError, RuntimeError, SafetensorError, ValueError) as error:

@@ -19,14 +19,9 @@ def require(precision: str) -> None:
 
 
 def quantise(transformer: WanTransformer3DModel) -> None:
-    """A LoRA that lies beside the weights keeps its precision."""
     from torchao.quantization import Float8DynamicActivationFloat8WeightConfig, PerRow, quantize_
 
-    layers = [
-        module
-        for name, module in transformer.blocks.named_modules()
-        if isinstance(module, torch.nn.Linear) and "lora_" not in name
-    ]
+    layers = [each for each in transformer.blocks.modules() if isinstance(each, torch.nn.Linear)]
     if any(size % 16 for layer in layers for size in layer.weight.shape):  # torchao would skip them
         raise WorldEvalError("generate.fp8 needs a model whose widths are multiples of 16. Set it to false.")
     # Torchao's own settings for the compiler would also change the samplers that have no fp8.
