@@ -5,11 +5,12 @@ import torch
 from diffusers import AutoencoderKLWan
 
 from worldeval.errors import WorldEvalError
+from worldeval.models import wan
 
 
 def to_pixels(clips: np.ndarray) -> torch.Tensor:
     """(B, T, H, W, 3) uint8 to (B, 3, T, H, W) in [-1, 1]."""
-    return torch.from_numpy(clips).permute(0, 4, 1, 2, 3) / 127.5 - 1
+    return torch.from_numpy(clips).to(wan.device()).permute(0, 4, 1, 2, 3) / 127.5 - 1
 
 
 def _statistics(vae: AutoencoderKLWan) -> torch.Tensor:
@@ -19,7 +20,7 @@ def _statistics(vae: AutoencoderKLWan) -> torch.Tensor:
 @torch.no_grad()
 def encode_pixels(vae: AutoencoderKLWan, pixels: torch.Tensor) -> torch.Tensor:
     mean, std = _statistics(vae)
-    return (vae.encode(pixels.to(vae.device)).latent_dist.mode() - mean) / std
+    return (vae.encode(pixels.to(vae.dtype)).latent_dist.mode() - mean) / std
 
 
 def encode_clips(vae: AutoencoderKLWan, clips: np.ndarray) -> torch.Tensor:
@@ -50,7 +51,7 @@ def _with_detail(pixels: torch.Tensor, sketch: torch.Tensor) -> torch.Tensor:
 def decode(vae: AutoencoderKLWan, latents: torch.Tensor, sketch: torch.Tensor | None = None) -> np.ndarray:
     """Normalised latents to (B, T, H, W, 3) uint8."""
     mean, std = _statistics(vae)
-    pixels = vae.decode(latents * std + mean).sample
+    pixels = vae.decode((latents * std + mean).to(vae.dtype)).sample.float()
     if sketch is not None:
         pixels = _with_detail(pixels, sketch)
     if not pixels.sum().isfinite():  # it would be written as black, and count against the policy

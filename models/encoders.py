@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from diffusers import AutoencoderKLWan
 from diffusers.pipelines.wan.pipeline_wan_i2v import prompt_clean
-from transformers import AutoTokenizer, CLIPImageProcessor, CLIPVisionModel, UMT5EncoderModel
+from transformers import AutoTokenizer, CLIPImageProcessor, CLIPVisionModel, PreTrainedModel, UMT5EncoderModel
 from transformers.utils import logging
 
 from worldeval.models import wan
@@ -17,11 +17,15 @@ from worldeval.models.sketch import thumbnails
 logging.disable_progress_bar()
 
 
+def load(kind: type[PreTrainedModel], folder: Path, precision: str) -> PreTrainedModel:
+    """Left to itself, transformers may download kernels from the Hub and run them."""
+    return kind.from_pretrained(folder, dtype=wan.dtype(precision), use_kernels=False).to(wan.device())
+
+
 class TextEncoder:
     def __init__(self, folder: Path, precision: str) -> None:
         self._tokenizer = AutoTokenizer.from_pretrained(folder / "tokenizer")
-        self._model = UMT5EncoderModel.from_pretrained(folder / "text_encoder", dtype=wan.dtype(precision))
-        self._model.to(wan.device())
+        self._model = load(UMT5EncoderModel, folder / "text_encoder", precision)
         # With an image branch, the transformer takes exactly the last 512 tokens of its context for the text.
         self._length = 512 if wan.has_image_branch(folder) else min(512, self._tokenizer.model_max_length)
 
@@ -36,7 +40,7 @@ class TextEncoder:
 class ImageEncoder:
     def __init__(self, folder: Path) -> None:
         self._processor = CLIPImageProcessor.from_pretrained(folder / "image_processor")
-        self._model = CLIPVisionModel.from_pretrained(folder / "image_encoder", dtype=torch.float32).to(wan.device())
+        self._model = load(CLIPVisionModel, folder / "image_encoder", "fp32")
 
     @torch.no_grad()
     def __call__(self, images: np.ndarray) -> torch.Tensor:

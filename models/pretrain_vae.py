@@ -51,14 +51,14 @@ def train_vae(footage: list[np.ndarray], steps: int, progress: Iterable[int], se
     for step in progress:
         clips = footage[step % len(footage)]
         batch = _crops(clips, rng) if step < 0.88 * steps else clips[rng.integers(len(clips), size=2)]
-        pixels = to_pixels(batch).to(vae.device)
+        pixels = to_pixels(batch)
         posterior = vae.encode(pixels).latent_dist
         error = vae.decode(posterior.sample()).sample - pixels
         divergence = (posterior.mean.square() + posterior.var - 1 - posterior.logvar).mean() / 2
         optimiser.step(error.square().mean() + 0.02 * error.abs().mean() + 1e-4 * divergence)
 
     with torch.no_grad():
-        samples = (to_pixels(clips[rng.integers(len(clips), size=64)]).to(vae.device) for clips in footage)
+        samples = (to_pixels(clips[rng.integers(len(clips), size=64)]) for clips in footage)
         latents = torch.cat([vae.encode(each).latent_dist.mode().movedim(1, -1).flatten(0, 3) for each in samples])
     mean = latents.mean(0)
     # One scale for all channels: scaling each alone would blow the idle ones up into noise.

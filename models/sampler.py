@@ -41,7 +41,7 @@ class Sampler:
         """`settings` may be replaced between calls, but its `lora` and `fp8` are read only here."""
         if settings.fp8:
             fp8.require(precision)
-        self.vae, transformer = wan.load_vae(weights), wan.load_transformer(weights, precision)
+        self.vae, transformer = wan.load_vae(weights, precision, compile), wan.load_transformer(weights, precision)
         if settings.lora:
             distilled.merge(transformer, settings.lora)
         self.model = WorldModel.load(transformer, self.vae, adapter)

@@ -24,7 +24,7 @@ from worldeval.store import atomic, write_json
 
 def build(job: Job, config: dict[str, Any]) -> WorldModel:
     spec = AdapterSpec(**job.settings.model_dump(include={"wiring", "rank", "lora_alpha"}), actions=job.actions)
-    vae = wan.load_vae(job.weights)
+    vae = wan.load_vae(job.weights, job.precision, job.compile)
     sharded = job.settings.zero_stage == 3
     transformer = (
         zero.load_sharded(job.weights, config) if sharded else wan.load_transformer(job.weights, job.precision)

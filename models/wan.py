@@ -25,8 +25,8 @@ def dtype(precision: str) -> torch.dtype:
 def channels_last(vae: AutoencoderKLWan) -> AutoencoderKLWan:
     """The same VAE, with its convolutions in the layout that cuDNN and oneDNN run fastest."""
     for module in vae.modules():
-        if isinstance(module, torch.nn.Conv3d):
-            module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last_3d)
+        if isinstance(module, torch.nn.Conv3d | torch.nn.Conv2d):
+            module.weight.data = module.weight.data.movedim(1, -1).contiguous().movedim(-1, 1)
     return vae
 
 
@@ -37,8 +37,11 @@ def contiguous(vae: AutoencoderKLWan) -> AutoencoderKLWan:
     return vae
 
 
-def load_vae(folder: Path) -> AutoencoderKLWan:
-    return lean(channels_last(AutoencoderKLWan.from_pretrained(folder / "vae"))).to(device())
+def load_vae(folder: Path, precision: str = "fp32", compile: bool | None = False) -> AutoencoderKLWan:
+    """Beside a bf16 transformer on a GPU it is in fp16, which has as many digits as that GPU's fp32 convolutions."""
+    half = precision == "bf16" and torch.cuda.is_available()
+    vae = AutoencoderKLWan.from_pretrained(folder / "vae", torch_dtype=torch.float16 if half else torch.float32)
+    return lean(channels_last(vae), half and compile is not False).to(device())
 
 
 def load_transformer(folder: Path, precision: str) -> WanTransformer3DModel:

@@ -46,8 +46,9 @@ def _pictures(run: Run, data: Data, wanted: dict[Path, tuple[Episode, np.ndarray
     missing = [path for path in wanted if run.store.needs("encode", path)]
     if not missing:
         return
-    cutter, vae = data.cutter, wan.load_vae(run.weights)
-    encode_starts = StartEncoder(run.weights, run.config.model.precision, vae)
+    cutter, model = data.cutter, run.config.model
+    vae = wan.load_vae(run.weights, model.precision, model.compile)
+    encode_starts = StartEncoder(run.weights, model.precision, vae)
     size = max(1, BATCH_PIXELS // (cutter.frames * cutter.height * cutter.width * len(cutter.cameras)))
     batches = [missing[first : first + size] for first in range(0, len(missing), size)]
     for paths in counted(batches, len(batches), f"{doing}, in batches"):

@@ -11,10 +11,10 @@ from safetensors.torch import save_file
 
 from worldeval.config import Config, GenerateConfig
 from worldeval.errors import WorldEvalError
-from worldeval.models import distilled, fp8, wan
+from worldeval.models import distilled, fp8, merging, wan
 from worldeval.models.adapter import AdapterSpec, WorldModel
 from worldeval.models.autoencoder import decode, encode_clips, to_pixels
-from worldeval.models.encoders import StartEncoder, TextEncoder
+from worldeval.models.encoders import ImageEncoder, StartEncoder, TextEncoder
 from worldeval.models.guide import Guide
 from worldeval.models.inputs import noise_like, write_tensors
 from worldeval.models.points import Points
@@ -37,7 +37,7 @@ def sampler(weights, folder, wiring="frames", trained=False, **settings):
     model = WorldModel(wan.load_transformer(weights, "fp32"), spec, guide).to(wan.device())
     for name, parameter in model.trained().items():
         if trained or name.startswith(("wiring", "reliance")):
-            torch.nn.init.normal_(parameter, std=0.3)
+            parameter.data.copy_(torch.empty(parameter.shape).normal_(std=0.3))  # the same on any device
     if sketcher:  # as it starts, it paints next to nothing
         sketcher.patch.weight.data *= 100
     model.save(folder / "adapter")
@@ -86,6 +86,10 @@ def test_a_saved_adapter_predicts_what_it_did_before(tiny_wan, tmp_path):
     torch.testing.assert_close(after, before, atol=1e-3, rtol=1e-3)
 
 
+def test_the_encoders_take_no_kernels_from_the_hub(tiny_wan):
+    assert not any(each._model.use_kernels for each in (TextEncoder(tiny_wan, "fp32"), ImageEncoder(tiny_wan)))
+
+
 def test_wan_mini_is_small_and_the_stock_pipeline_runs_it():
     assert sum(file.stat().st_size for file in MINI.rglob("*")) <= 15e6
     stock = WanImageToVideoPipeline.from_pretrained(MINI)
@@ -109,7 +113,7 @@ def test_the_paper_preset_has_the_papers_lora_at_14b(shared):
 def test_a_sketch_lends_its_detail_only_where_the_picture_agrees_with_it():
     vae, clip = wan.load_vae(MINI), np.full((1, 5, 32, 64, 3), 200, np.uint8)
     latents = encode_clips(vae, clip)
-    sketch = to_pixels(decode(vae, latents)).to(wan.device())
+    sketch = to_pixels(decode(vae, latents))
     sketch[..., 15:17, 15:17] = sketch[..., 40:] = -1
     plain, finished = (decode(vae, latents, each)[0, -1, 16].astype(int) for each in (None, sketch))
     assert finished[16].max() < 40 and np.array_equal(finished[44:], plain[44:])
@@ -222,3 +226,24 @@ def test_fp8_changes_a_video_a_little(tmp_path):
         pytest.skip(str(error))
     sampler(MINI, tmp_path)
     assert 0 < np.abs(drawn(MINI, tmp_path, "bf16", fp8=True) - drawn(MINI, tmp_path, "bf16")).mean() < 5
+
+
+def test_merging_in_bf16_keeps_a_change_far_smaller_than_its_rounding():
+    weight = torch.randn(512, 512, generator=torch.Generator().manual_seed(0)).to(wan.device(), torch.bfloat16)
+    change = 5e-4 * weight.float().sign().roll(1, 0) * weight.float().abs()
+    assert torch.equal((weight + change).bfloat16(), weight)
+    merged, again = weight.clone(), weight.clone()
+    for each in (merged, again):
+        merging.add([(each, change)])
+    kept = ((merged.float() - weight) * change).sum() / change.square().sum()
+    assert kept.item() == pytest.approx(1, abs=0.03) and torch.equal(merged, again)
+    assert ((merged.float() - weight).abs() <= weight.abs() / 128).all()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="the VAE is in fp16, and compiled, only on a GPU")
+def test_the_compiled_vae_in_fp16_is_diffusers_in_fp32():
+    clips = np.stack([np.roll(IMAGES.repeat(4, 1).repeat(4, 2)[:, :64, :64], shift, 1) for shift in range(17)], 1)
+    ours, theirs = wan.load_vae(MINI, "bf16", None), AutoencoderKLWan.from_pretrained(MINI / "vae").to(wan.device())
+    latents = encode_clips(theirs, clips)
+    assert ours.dtype == torch.float16 and (encode_clips(ours, clips) - latents).norm() < 0.005 * latents.norm()
+    assert np.abs(decode(ours, latents).astype(int) - decode(theirs, latents)).mean() < 0.25

@@ -11,7 +11,7 @@ from PIL import Image
 from transformers import CLIPImageProcessor, CLIPVisionModel
 
 from worldeval.config import GenerateConfig
-from worldeval.models import wan
+from worldeval.models import encoders, wan
 from worldeval.models.adapter import AdapterSpec, WorldModel
 from worldeval.models.bench.meters import fresh_memory, now, peak_gb, typical
 from worldeval.models.bench.scenes import Scenes
@@ -53,7 +53,7 @@ def stock(scenes: Scenes) -> Timing:
     shape, folder, encoder = scenes.shape, scenes.weights, {}
     if wan.has_image_branch(folder):
         encoder["image_processor"] = CLIPImageProcessor.from_pretrained(folder / "image_processor")
-        encoder["image_encoder"] = CLIPVisionModel.from_pretrained(folder / "image_encoder", dtype=torch.float32)
+        encoder["image_encoder"] = encoders.load(CLIPVisionModel, folder / "image_encoder", "fp32")
     vae, transformer = AutoencoderKLWan.from_pretrained(folder / "vae"), wan.load_transformer(folder, shape.precision)
     pipeline = WanImageToVideoPipeline(
         None, None, vae, PapersSchedule(shift=PAPER.shift), transformer=transformer, **encoder
