@@ -53,6 +53,7 @@ CAMERA = "observations/images/top"
         ("action", {"shape": (10**11, 2), "dtype": "f4"}, "limit is 500,000"),
         ("action", {"shape": (10, 10**10), "dtype": "f4"}, "limit is 4,096"),
         ("action", {"shape": (10, 10**10), "dtype": "u1"}, "limit is"),
+        ("action", {"shape": (10, 10**6), "dtype": "u1"}, "limit is 4,096"),
         (CAMERA, {"shape": (10, 10**5, 10**5, 3), "dtype": "u1"}, "limit is 64,000,000"),
         ("language_raw", {"shape": (1,), "dtype": "S9", "external": [("notes.txt", 0, 9)]}, "another file"),
         (CAMERA, None, "another file"),

@@ -23,7 +23,7 @@ def is_camera(dataset: h5py.Dataset) -> bool:
     return dataset.ndim == 1 and dataset.dtype.kind in "SO"
 
 
-def checked(group: h5py.Group, key: str) -> h5py.Dataset:
+def checked(group: h5py.Group, key: str, numbers: bool = False) -> h5py.Dataset:
     """Before any of it is read. A small file can declare a huge dataset, or one whose bytes are any other file's."""
     if not isinstance(found := group[key], h5py.Dataset):
         raise ValueError(f"its {key} is a group, not an array")
@@ -31,7 +31,7 @@ def checked(group: h5py.Group, key: str) -> h5py.Dataset:
         raise ValueError(f"its {key} lies in another file, which the data version would not cover")
     frames, *row = found.shape or (1,)
     limits.require_length(frames)
-    if is_camera(found):
+    if is_camera(found) and not numbers:
         limits.require_frame(*(*row, 1, 1)[:2])
     elif math.prod(row) > limits.ROW_NUMBERS:
         raise ValueError(f"a row of {key} has {math.prod(row):,} numbers, and the limit is {limits.ROW_NUMBERS:,}")
@@ -68,9 +68,8 @@ class Hdf5Recording:
             raise ValueError(f"it has no {missing[0]}; set action_keys and state_keys from {', '.join(keys[:30])}")
         if not self.cameras:
             raise ValueError("it has no RGB camera")
-        lengths = {
-            key: len(checked(file, key)) for key in (*self.action_keys, *self.state_keys, *self.cameras.values())
-        }
+        numbers = *self.action_keys, *self.state_keys
+        lengths = {key: len(checked(file, key, key in numbers)) for key in (*numbers, *self.cameras.values())}
         actions = _numbers(file, self.action_keys)
         for key, length in lengths.items():
             if length - len(actions) not in (0, 1):  # some recorders keep the frame after the last action

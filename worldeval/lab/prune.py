@@ -49,10 +49,8 @@ def survey(config: Path, prune: bool, keep: int | None) -> dict[str, Any]:
             goes = not ledger.champion or entry.name != ledger.champion.digest
             kinds["champions"].update(entries=1, bytes=_bytes(entry), unneeded_bytes=_bytes(entry) * goes)
             unneeded += [entry] * goes
-        unneeded += [
-            *run.config.root.glob(f"results/.{'[0-9a-f]' * 32}"),
-            *run.config.state.glob("tmp*"),
-        ]  # of killed runs
+        # What killed runs were writing outside the store.
+        unneeded += [*run.config.root.glob(f"results/.{'[0-9a-f]' * 32}"), *run.config.state.glob("tmp*")]
         for each in (*dropped, *unneeded) if prune else ():
             shutil.rmtree(each) if each.is_dir() and not each.is_symlink() else each.unlink()
     return {"kinds": dict(sorted(kinds.items())), "unneeded_results": [each.name for each in dropped], "pruned": prune}
