@@ -77,7 +77,8 @@ class Sketcher(nn.Module):
         states = self.step(torch.cat([motion, seen.view(batch, len(steps), -1), nearness.flatten(2)], dim=-1))
         passing, lasting = self.codes(states + self.memory(states)[0]).unflatten(2, (2, -1, CODE)).unbind(2)
 
-        down, across, inside = down[..., part[0]], across[..., part[1]], (slice(None), *part)
+        # Copied, because a CPU multiplies strided matrices one at a time.
+        down, across, inside = down[..., part[0]].contiguous(), across[..., part[1]].contiguous(), (slice(None), *part)
         ground = self.scene(colours.permute(0, 2, 3, 1)[inside]) + self.place[inside]
         frames = []
         for time in times.T[..., None]:

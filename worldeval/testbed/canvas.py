@@ -17,13 +17,13 @@ class Canvas:
     def __init__(self, x: np.ndarray = COLUMNS, y: np.ndarray = ROWS) -> None:
         self._x, self._y = x, y
         light = 1 - ((x - 30) * (x - 30) + (y - 26) * (y - 26)) / 16000
-        self._pixels = np.array([238, 226, 204], np.float32) * light[..., None]
+        self._pixels = np.ascontiguousarray(np.array([238, 226, 204], np.float32) * light[..., None])
 
     def _paint(self, outside: np.ndarray, colour: Colour) -> None:
         """Fill a shape, given each pixel's distance from its edge, with smooth borders."""
-        near = outside < 0.7
-        cover = np.minimum((0.7 - outside[near]) / 1.4, 1)[:, None]
-        self._pixels[near] += (np.array(colour, np.float32) - self._pixels[near]) * cover
+        near, pixels = np.flatnonzero(outside < 0.7), self._pixels.reshape(-1, 3)
+        cover, under = np.minimum((0.7 - outside.take(near)) / 1.4, 1)[:, None], pixels.take(near, 0)
+        pixels[near] = under + (np.array(colour, np.float32) - under) * cover
 
     def _offsets(self, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._x - float(centre[0] * SIZE), self._y - float(centre[1] * SIZE)
