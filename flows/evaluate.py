@@ -5,7 +5,7 @@ from pathlib import Path
 
 from prefect import flow
 
-from worldeval.config import Stage
+from worldeval.choices import Stage
 from worldeval.flows import parameters as ask
 from worldeval.models import gpus
 from worldeval.tasks.adapter import find_adapter

@@ -8,7 +8,7 @@ from typing import Annotated
 from prefect.runtime import flow_run
 from pydantic import Field
 
-from worldeval import config
+from worldeval import choices
 
 ConfigFile = Annotated[Path, Field(description="The project's worldeval.yaml, on the worker's machine.")]
 Checkpoints = Annotated[
@@ -16,18 +16,18 @@ Checkpoints = Annotated[
 ]
 Tasks = Annotated[Sequence[str], Field(description="The tasks to rank on. Empty: all.")]
 Rollouts = Annotated[int, Field(ge=0, description="The most rollouts of each task. 0: one for every scene.")]
-Preset = Annotated[config.Preset | None, Field(description="The model and its settings. None: the config's.")]
+Preset = Annotated[choices.Preset | None, Field(description="The model and its settings. None: the config's.")]
 Adapter = Annotated[
     str,
     Field(
         description="An alias or a version in MLflow's registry. Empty: the config's, or else a fine-tune if needed."
     ),
 ]
-Signal = Annotated[config.Signal | None, Field(description="What drives the videos. None: the config's.")]
+Signal = Annotated[choices.Signal | None, Field(description="What drives the videos. None: the config's.")]
 Mode = Annotated[
-    config.Mode | None, Field(description="Whether policies see the generated frames. None: the config's.")
+    choices.Mode | None, Field(description="Whether policies see the generated frames. None: the config's.")
 ]
-Until = Annotated[config.Stage, Field(description="The last stage to run.")]
+Until = Annotated[choices.Stage, Field(description="The last stage to run.")]
 Pin = Annotated[bool, Field(description="Have nights use this adapter. All checkpoints are then drawn again.")]
 
 

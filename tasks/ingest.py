@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from worldeval.config import ActionsConfig, Config, Mode, SelectConfig
+from worldeval.choices import Mode
+from worldeval.config import ActionsConfig, Config, SelectConfig
 from worldeval.datasets import guard, holdout, meaning, photographs, sources, versioning
 from worldeval.datasets.body import Body
 from worldeval.datasets.clips import Cutter

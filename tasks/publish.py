@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
 from worldeval import lineage
-from worldeval.config import Stage
+from worldeval.choices import Stage
 from worldeval.judges import Judge
 from worldeval.records import Skipped
 from worldeval.report import files, page

@@ -8,16 +8,19 @@ import sys
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from worldeval import quick
-from worldeval.config import Config, DataConfig, Mode, PretrainConfig, Signal, Stage, load
+from worldeval.choices import Mode, Signal, Stage
 from worldeval.errors import WorldEvalError
 from worldeval.orphans import Reaper
 from worldeval.progress import say
 from worldeval.report import terminal, words
+
+if TYPE_CHECKING:
+    from worldeval.config import Config
 
 app = typer.Typer(
     help="Rank robot policy checkpoints with a world model.",
@@ -35,8 +38,16 @@ def _before_any_command() -> None:
     atexit.register(Reaper().close)  # first, so that it outlasts the temporary Prefect server
 
 
+def _load(path: Path, **overrides: Any) -> "Config":
+    """Before anything slow starts, so that a fault in the config shows at once."""
+    from worldeval.config import Config, load
+
+    return load(path, Config, **overrides)
+
+
 def _flow(name: str) -> AbstractContextManager[Any]:
     say("Starting Prefect")
+    quick.keep_freed_memory()
     # Its log still goes to the Prefect UI. Here it would bury our one message under a traceback for each task and flow.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
@@ -77,7 +88,7 @@ def init(
 @app.command()
 def doctor(config: Path, as_json: Json = False) -> None:
     """Check the data, policies, weights, GPU memory, disk and judge before hours are spent."""
-    settings = load(config, Config)
+    settings = _load(config)
     from worldeval.lab.doctor import Doctor
 
     findings = []
@@ -124,7 +135,7 @@ def run(
     pin: Annotated[bool, typer.Option("--pin", help="Have nights use this run's adapter.")] = False,
 ) -> None:
     """Run the whole pipeline. Finished work is skipped."""
-    load(config, Config, signal=signal, mode=mode, adapter=adapter)  # so that a fault in it shows at once
+    _load(config, signal=signal, mode=mode, adapter=adapter)
     with _flow("evaluate") as evaluate:
         results = evaluate(
             config,
@@ -158,7 +169,7 @@ def gate(
     as_json: Json = False,
 ) -> None:
     """Compare checkpoints with the champion. Exits with 0 for promote, 3 hold, 4 inconclusive and 5 unsafe."""
-    load(config, Config)
+    _load(config)
     with _flow("gate") as gate:
         results = gate(config, checkpoints or ())
     promotion = json.loads((results / "summary.json").read_bytes())["promotion"]
@@ -215,6 +226,7 @@ def inspect(
     from PIL import Image
 
     from worldeval import datasets
+    from worldeval.config import DataConfig
 
     dataset = datasets.read(DataConfig(path=path.absolute()))
     if frame is not None:
@@ -257,6 +269,8 @@ def bench(
 @app.command()
 def pretrain(config: Path) -> None:
     """Train a small Wan pipeline from scratch."""
+    from worldeval.config import PretrainConfig, load
+
     load(config, PretrainConfig)
     with _flow("pretrain") as pretrain:
         print(pretrain(config))

@@ -10,16 +10,13 @@ from pydantic import PositiveFloat as Positive
 from pydantic import PositiveInt as Count
 
 from worldeval import as_typed, limits, names
+from worldeval.choices import Mode, Signal
 from worldeval.errors import WorldEvalError
 from worldeval.presets import PRESETS
 
-Signal = Literal["action", "policy2vec", "onehot", "vqvae"]
 FROM_ACTIONS: tuple[Signal, ...] = ("action", "onehot", "vqvae")
-Mode = Literal["closed_loop", "replay"]
-Preset = Literal["mini", "large", "paper"]
 HIDDEN = "HIDDEN"  # in place of a secret, in a config that was logged
 PINNED = "pinned"  # the alias of the adapter that nights use
-Stage = Literal["ingest", "encode", "train", "generate", "verify", "check", "score", "publish"]
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -120,7 +117,7 @@ class PolicyConfig(Section):
 class ModelConfig(Section):
     weights: str  # wan-mini, a folder or a Hugging Face repository
     precision: Literal["bf16", "fp32"] = "bf16"
-    compile: bool | None = None  # the transformer's blocks; null: on a GPU
+    compile: bool | None = None  # the transformer's blocks, and the VAE's in bf16 on a GPU; null: on a GPU
 
 
 class ClipConfig(Section):

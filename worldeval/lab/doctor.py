@@ -12,7 +12,8 @@ from typing import get_args
 import numpy as np
 
 from worldeval import datasets, video
-from worldeval.config import Config, Criteria, Mode, PolicyConfig
+from worldeval.choices import Mode
+from worldeval.config import Config, Criteria, PolicyConfig
 from worldeval.datasets import holdout, meaning, sources
 from worldeval.errors import CheckpointError, WorldEvalError
 from worldeval.judges import Question
@@ -102,7 +103,7 @@ class Doctor:
         """The newest checkpoint's first answer on a scene."""
         data, (ready, waiting) = self._data, checkpoints.finished(policy)
         if not ready:
-            raise WorldEvalError(f"No checkpoint is finished. {waiting[0].name}: {waiting[0].reason}.")
+            raise checkpoints.none_finished(waiting)
         name, path = list(ready.items())[-1]
         sample = np.vstack([each.recording.actions() for each in data.training[:: len(data.training) // SAMPLE + 1]])
         scene = data.recordings[0]

@@ -104,6 +104,10 @@ def finished(policy: PolicyConfig) -> tuple[dict[str, Path], list[Skipped]]:
     return _ordered(ready | policy.kept), waiting
 
 
+def none_finished(waiting: list[Skipped]) -> WorldEvalError:
+    return WorldEvalError(f"No checkpoint is finished. {waiting[0].name}: {waiting[0].reason}.")
+
+
 def sweep(policies: Iterable[PolicyConfig], store: Store) -> tuple[list[Checkpoint], list[Skipped]]:
     """The checkpoints to evaluate, and those that are still being written."""
     found: list[Checkpoint] = []
@@ -117,7 +121,7 @@ def sweep(policies: Iterable[PolicyConfig], store: Store) -> tuple[list[Checkpoi
             if name not in ALIASES or all(each.digest != digest for each in found):  # `last` may be a copy
                 found.append(Checkpoint(policy.name, name, path, digest, step, before))
     if not found:
-        raise WorldEvalError(f"No checkpoint is finished. {waiting[0].name}: {waiting[0].reason}.")
+        raise none_finished(waiting)
     return found, waiting
 
 
