@@ -68,7 +68,11 @@ def save(kind, dataset, folder):
         for name in ("observation.state", "action")
     }
     statistics[camera] = {"mean": torch.full((3, 1, 1), 0.5), "std": torch.full((3, 1, 1), 0.25)}
-    for part in (get_policy_class(kind)(config), *make_pre_post_processors(config, dataset_stats=statistics)):
+    torch.manual_seed(0)
+    policy = get_policy_class(kind)(config)
+    if kind == "act":  # it is evaluated, and full-sized random weights may act out of the data's range and be refused
+        policy.model.action_head.weight.data /= 10
+    for part in (policy, *make_pre_post_processors(config, dataset_stats=statistics)):
         part.save_pretrained(folder)
 
 
