@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
@@ -49,7 +49,7 @@ test-lerobot: $(INSTALLED) .venv-lerobot/installed
 constraints:
 	$(BIN)/pip list --format freeze --exclude worldeval --exclude pip | sed 's/+.*//' > constraints.txt
 
-$(INSTALLED): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(INSTALLED): pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@

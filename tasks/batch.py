@@ -38,5 +38,5 @@ class Batch:
     def is_drawn(self) -> bool:
         return all(each.video.exists() for each in self.takes)
 
-    def split(self, size: int) -> list["Batch"]:
+    def split(self, size: int) -> list[Batch]:
         return [replace(self, takes=self.takes[first : first + size]) for first in range(0, len(self.takes), size)]

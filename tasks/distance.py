@@ -54,7 +54,7 @@ def distances(run: Run, data: Data, rollouts: list[Rollout]) -> tuple[str | None
     @cache
     def recorded(task: str) -> np.ndarray:
         frames = (_spaced(np.r_[0, cutter.segments(each)[:, 1:].ravel()]) for each in scenes[task])
-        return features(np.vstack(list(map(cutter.pixels, scenes[task], frames))))
+        return features(np.vstack(list(map(cutter.pixels, scenes[task], frames, strict=True))))
 
     for cell in counted(missing, len(missing), "Measuring Frechet distances"):
         with gpus.timed(run.spent[cell[0]]):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import lru_cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 from uuid import UUID
 
 from prefect import Task, get_run_logger
@@ -15,8 +15,6 @@ from prefect.context import FlowRunContext
 from worldeval import progress
 from worldeval.report.notices import markdown
 
-P = ParamSpec("P")
-T = TypeVar("T")
 QUIET_SECONDS = 2  # between updates of a bar
 _work: ContextVar[Callable[[], None]] = ContextVar("work")
 
@@ -36,7 +34,7 @@ class _Follower:
             update_progress_artifact(self._bar, 100 * done / max(total, 1), markdown(doing))
             self._shown = time.monotonic()
 
-    def follow(self, name: str, work: Callable[[], T]) -> T:
+    def follow[T](self, name: str, work: Callable[[], T]) -> T:
         token = progress.follower.set(self)
         try:
             result = work()
@@ -49,7 +47,7 @@ class _Follower:
 _follower = lru_cache(maxsize=4)(_Follower)
 
 
-def named(function: Callable[P, T], kind: str, name: str) -> Task[P, T]:
+def named[**P, T](function: Callable[P, T], kind: str, name: str) -> Task[P, T]:
     """Skipping finished work is the store's job, so Prefect neither hashes nor keeps anything."""
     return Task(function, name=kind, task_run_name=lambda: name, cache_policy=NO_CACHE, persist_result=False)
 
@@ -58,7 +56,7 @@ def _step() -> None:
     _work.get()()
 
 
-def tracked(kind: str, name: str, work: Callable[[], T]) -> T:
+def tracked[T](kind: str, name: str, work: Callable[[], T]) -> T:
     """Do `work` as a Prefect task. Prefect sees no argument or result, which it would walk through and pickle."""
     if not (context := FlowRunContext.get()) or not context.flow_run:  # a command that needs no Prefect server
         return work()
@@ -72,6 +70,6 @@ def tracked(kind: str, name: str, work: Callable[[], T]) -> T:
     return results[0]
 
 
-def stage(function: Callable[P, T]) -> Callable[P, T]:
+def stage[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     name = function.__name__.replace("_", "-")
     return wraps(function)(lambda *given, **more: tracked(name, name, lambda: function(*given, **more)))

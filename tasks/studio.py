@@ -34,7 +34,7 @@ class Script(NamedTuple):
     clips: int
 
     @classmethod
-    def replaying(cls, data: Data, scene: Episode, told: str | None, signal: Path) -> "Script":
+    def replaying(cls, data: Data, scene: Episode, told: str | None, signal: Path) -> Script:
         return cls(scene, told, signal, data.cutter.count(scene.seconds))
 
 

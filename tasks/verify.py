@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -65,11 +64,7 @@ def verdicts_on(run: Run, judge: Judge, questions: list[Question], contents: lis
         return verdict
 
     if missing := [each for each in paths if each not in verdicts]:
-        given = (
-            judge(missing, keep)
-            if isinstance(judge, Asking)
-            else starmap(keep, zip(missing, judge(missing), strict=True))
-        )
+        given = judge(missing, keep) if isinstance(judge, Asking) else map(keep, missing, judge(missing), strict=True)
         verdicts |= zip(missing, counted(given, len(missing), "Judging videos"), strict=True)
     return [verdicts[question] for question in questions]
 

@@ -34,7 +34,7 @@ def _opens(file: Path) -> bool:
             safe_open(file, "numpy")
         elif file.suffix == ".json":
             read_json(file)
-    except (ValueError, IndexError, SafetensorError, av.FFmpegError):
+    except ValueError, IndexError, SafetensorError, av.FFmpegError:
         return False
     return True
 

@@ -38,7 +38,7 @@ def _before_any_command() -> None:
     atexit.register(Reaper().close)  # first, so that it outlasts the temporary Prefect server
 
 
-def _load(path: Path, **overrides: Any) -> "Config":
+def _load(path: Path, **overrides: Any) -> Config:
     """Before anything slow starts, so that a fault in the config shows at once."""
     from worldeval.config import Config, load
 

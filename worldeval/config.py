@@ -1,7 +1,7 @@
 """`worldeval.yaml`, the one config file. docs/config.md describes every setting."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
@@ -329,10 +329,7 @@ class PretrainConfig(Project):
     transformer_steps: Count
 
 
-P = TypeVar("P", bound=Project)
-
-
-def load(path: Path, kind: type[P], **overrides: object) -> P:
+def load[P: Project](path: Path, kind: type[P], **overrides: object) -> P:
     try:
         if path.stat().st_size > limits.CONFIG_BYTES:
             raise WorldEvalError(f"{path} is too large for a config. The limit is {limits.CONFIG_BYTES:,} bytes.")

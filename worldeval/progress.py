@@ -3,12 +3,11 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from rich.console import Console
 from rich.progress import track
 
-T = TypeVar("T")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -28,7 +27,7 @@ def say(message: str) -> None:
         other.said(message)
 
 
-def counted(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
+def counted[T](items: Iterable[T], total: int, doing: str) -> Iterator[T]:
     """A bar on a terminal. In a log, a line at the start and every half minute."""
     if quiet.get():
         yield from items

@@ -5,12 +5,10 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from worldeval.errors import WorldEvalError
 from worldeval.names import matched
 
-T = TypeVar("T")
 Row = dict[str, str]
 OUTCOMES = dict.fromkeys(("1", "true", "yes", "y", "success"), True)
 OUTCOMES |= dict.fromkeys(("0", "false", "no", "n", "failure", "fail"), False)
@@ -48,7 +46,7 @@ def _rows(text: str, needed: tuple[str, ...]) -> Iterator[tuple[int, Row]]:
     raise ValueError(f"no row names the columns {' and '.join(needed)}")
 
 
-def read(path: Path, needed: tuple[str, ...], parse: Callable[[Row], T]) -> list[T]:
+def read[T](path: Path, needed: tuple[str, ...], parse: Callable[[Row], T]) -> list[T]:
     """What `parse` makes of each row. A ValueError from it is reported with the row's line."""
     parsed = []
     try:

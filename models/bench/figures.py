@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,10 +26,9 @@ from worldeval.models.vae_layers import lean
 from worldeval.progress import say
 
 ASSUMED = {"night_hours": 8, "rollouts_per_checkpoint": 200, "clips_per_closed_loop_rollout": 10}
-T = TypeVar("T")
 
 
-def _alone(name: str, contender: Callable[..., T], *arguments: object) -> T:
+def _alone[T](name: str, contender: Callable[..., T], *arguments: object) -> T:
     say(f"Timing {name}")
     fresh_memory()
     try:

@@ -53,7 +53,7 @@ class Body:
         return np.sqrt(np.square(misses).mean(0))
 
     @classmethod
-    def fitting(cls, scene: Episode, episodes: list[Episode]) -> "Body":
+    def fitting(cls, scene: Episode, episodes: list[Episode]) -> Body:
         """To the recorded episodes that have the scene's rate and width of state."""
         width = scene.recording.states().shape[1]
         tracks: list[Track] = []

@@ -38,7 +38,7 @@ class Cutter:
     chained: bool = False  # a rollout is several clips, each of which starts where the one before it ended
 
     @classmethod
-    def fitting(cls, config: ClipConfig, scenes: list[Episode], chunk: float | None = None) -> "Cutter":
+    def fitting(cls, config: ClipConfig, scenes: list[Episode], chunk: float | None = None) -> Cutter:
         """By default a clip is the longest scene, or in closed loop the shortest `chunk` of actions, in seconds."""
         longest, frames, seconds = max(scene.seconds for scene in scenes), config.frames, config.seconds_per_frame
         if chunk and not seconds:

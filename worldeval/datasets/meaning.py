@@ -33,7 +33,7 @@ class Meaning:
     high: list[float]
 
     @classmethod
-    def of(cls, declared: ActionsConfig, episodes: list[Episode], actions: np.ndarray) -> "Meaning":
+    def of(cls, declared: ActionsConfig, episodes: list[Episode], actions: np.ndarray) -> Meaning:
         return cls(declared, sorted({each.fps for each in episodes}), actions.min(0).tolist(), actions.max(0).tolist())
 
     def out_of_range(self, given: np.ndarray) -> str | None:

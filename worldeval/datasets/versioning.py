@@ -50,7 +50,7 @@ def _tracked(folder: Path) -> tuple[Path, str] | None:
         with _repository(folder) as repo:
             output = repo.find_outs_by_path(str(folder), strict=False)[0]
             return Path(output.fs_path), output.hash_info.value
-    except (NotDvcRepoError, OutputNotFoundError):
+    except NotDvcRepoError, OutputNotFoundError:
         return None
     except DvcException as error:
         raise WorldEvalError(f"DVC cannot read the repository around {folder}: {error}") from error

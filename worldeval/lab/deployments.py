@@ -29,7 +29,7 @@ def pool(path: Path) -> str:
         fault = "it has other flows"
     except yaml.YAMLError as error:
         fault = str(error)
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except KeyError, TypeError, ValueError, AttributeError:
         fault = "each needs an `entrypoint` and the same `work_pool`"
     raise WorldEvalError(
         f"{path} does not list WorldEval's deployments: {fault}. Move it away, and a new one is written."

@@ -48,7 +48,7 @@ class Norms:
     rates: list[float]  # of those recordings
 
     @classmethod
-    def of(cls, training: list[tuple[np.ndarray, float]], shown: list[np.ndarray], rates: list[float]) -> "Norms":
+    def of(cls, training: list[tuple[np.ndarray, float]], shown: list[np.ndarray], rates: list[float]) -> Norms:
         """`training` has each episode's actions and their rate."""
         steps = np.vstack([actions for actions, _ in training])
         speeds = np.quantile([_speeds(actions[None], fps) for actions, fps in training], 0.99, axis=0)
@@ -70,7 +70,7 @@ class Norms:
             index = outside.max(0).argmax()
             beyond = f"by up to {outside.max():.0%} of it in dimension {index}"
             yield "out_of_range", f"its actions leave the data's range in {share:.0%} of recordings, {beyond}"
-        speeds = np.array(list(map(_speeds, chunks, self.rates))) / self.speeds
+        speeds = np.array(list(map(_speeds, chunks, self.rates, strict=True))) / self.speeds
         if (share := (speeds.max(1) > VIOLENT).mean()) >= OFTEN:
             faster = f"up to {speeds.max():.1f} times as fast as the data's in dimension {speeds.max(0).argmax()}"
             yield "violent", f"its actions jump in {share:.0%} of recordings, {faster}"

@@ -48,7 +48,7 @@ class Contest:
     def __init__(self, scenes: list[Episode], judged: Iterable[tuple[Rollout, Verdict]]) -> None:
         columns = {each.name: column for column, each in enumerate(scenes)}
         self._tasks = np.unique([each.task for each in scenes], return_inverse=True)[1]
-        self._early = len(looks(np.bincount(self._tasks).max())) - 1
+        self._early = len(looks(int(np.bincount(self._tasks).max()))) - 1
         self._outcomes: dict[str, np.ndarray] = defaultdict(lambda: np.full((2, len(scenes)), np.nan))
         self.unanswered = set()  # those with a video that the judge gave no verdict on
         for rollout, verdict in judged:

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     checkpoint: str
 
     @classmethod
-    def of(cls, task: str, policy: str, checkpoint: str) -> "Entry":
+    def of(cls, task: str, policy: str, checkpoint: str) -> Entry:
         return cls(matched(task), matched(policy), matched(checkpoint))
 
     def __str__(self) -> str:

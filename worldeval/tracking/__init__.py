@@ -65,7 +65,7 @@ def metrics(figures: Iterable[tuple[tuple[str, ...], float | None]], step: int =
 
 
 class Experiment:
-    def __init__(self, config: Config, versions: "list[Version]", suffix: str = "") -> None:
+    def __init__(self, config: Config, versions: list[Version], suffix: str = "") -> None:
         self.client, self._uri, self._versions = connect(config), tracking_uri(config), versions
         if found := self.client.get_experiment_by_name(name := config.title + suffix):
             if found.lifecycle_stage == "deleted":  # its name stays taken, and it accepts no runs

@@ -69,7 +69,7 @@ def download(config: Config, entry: Entry, folder: Path, lesson: Path) -> None:
                 shutil.move(Path(scratch, "adapter"), whole)
 
 
-def _register(config: Config, versions: "list[Version]", folder: Path, lesson: Path, cost: dict[str, float]) -> int:
+def _register(config: Config, versions: list[Version], folder: Path, lesson: Path, cost: dict[str, float]) -> int:
     experiment = Experiment(config, versions, " adapters")
     client, settings = experiment.client, lineage.settings(config)
     params = {name: settings[name] for name in ("preset", "seed", "model", "clip", "train")} | {"adapter": folder.name}
@@ -93,7 +93,7 @@ def pin(config: Config, version: int) -> None:
 
 @reported()
 def add(
-    config: Config, versions: "list[Version]", folder: Path, lesson: Path, cost: dict[str, float], pinning: bool
+    config: Config, versions: list[Version], folder: Path, lesson: Path, cost: dict[str, float], pinning: bool
 ) -> int:
     """The adapter's version, which is new unless it was registered before."""
     known = holding(config, folder.name)

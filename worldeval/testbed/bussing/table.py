@@ -43,7 +43,7 @@ class Table:
     def credit(self) -> float:
         return sum(map(self.cleared, range(len(OWNERS)))) / len(OWNERS)
 
-    def step(self, action: np.ndarray) -> "Table":
+    def step(self, action: np.ndarray) -> Table:
         arms, things, held = move(self.arms, action.astype(np.float64)), self.things.copy(), list(self.held)
         for arm, gripper in enumerate(arms):
             if gripper[2] > self.arms[arm, 2]:
