@@ -14,8 +14,10 @@ import pytest
 import small
 import torch
 import trusted
+from mlflow import MlflowClient
 
 from worldeval import store
+from worldeval.config import Config, load
 from worldeval.errors import WorldEvalError
 from worldeval.flows.evaluate import evaluate
 from worldeval.flows.nightly import nightly
@@ -165,6 +167,17 @@ def test_mlflow_going_down_in_a_run_costs_no_work(finished, root, monkeypatch):
     monkeypatch.undo()
     run(root)
     assert not small.computed(root)
+
+
+def test_what_a_killed_run_left_open_in_mlflow_is_closed_and_a_colleagues_run_is_not(root):
+    run(root)
+    client = MlflowClient((config := load(root / "worldeval.yaml", Config)).database)
+    experiment = client.get_experiment_by_name(config.title).experiment_id
+    ours, *_, theirs = (each.info.run_id for each in client.search_runs([experiment]))  # of the copy's original
+    for each in (ours, theirs):
+        client.update_run(each, "RUNNING")
+    run(root)
+    assert [client.get_run(each).info.status for each in (ours, theirs)] == ["KILLED", "RUNNING"]
 
 
 def test_a_quota_that_runs_out_makes_the_run_incomplete_and_no_verdict_is_bought_twice(root, service):

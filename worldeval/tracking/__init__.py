@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -75,6 +76,10 @@ class Experiment:
             served = self._uri.startswith(("http", "databricks"))  # a server chooses where artifacts go
             kind = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on traces, not on runs
             self.id = self.client.create_experiment(name, None if served else config.artifacts.as_uri(), kind)
+        # A project's runs take turns, so any that it has open were killed.
+        self._owner = key(platform.node(), str(config.root.resolve()))
+        for each in self.client.search_runs([self.id], f"tags.owner = '{self._owner}' and status = 'RUNNING'"):
+            self.client.set_terminated(each.info.run_id, "KILLED")
 
     def page(self, run: str) -> str:
         return f"#/experiments/{self.id}/runs/{run}"
@@ -85,7 +90,8 @@ class Experiment:
 
     @contextmanager
     def run(self, name: str, params: dict[str, Any], tags: dict[str, object]) -> Iterator[str]:
-        given = {tag: str(value)[:5000] for tag, value in (lineage.code() | tags).items() if value is not None}
+        tags = lineage.code() | tags | {"owner": self._owner}
+        given = {tag: str(value)[:5000] for tag, value in tags.items() if value is not None}
         run, status = self.client.create_run(self.id, run_name=name, tags=given).info.run_id, "FAILED"
         try:
             data = {"data_version": " ".join(version.digest for version in self._versions)}
