@@ -20,9 +20,9 @@ PAIRS = 2400  # of frames, from which the points are located
 def _frames(clips: list[TrainingClip], chosen: torch.Tensor, times: torch.Tensor, name: str) -> torch.Tensor:
     found = []
     for index, time in zip(chosen.tolist(), times.tolist(), strict=True):
-        with safe_open(clips[index].encodings[0], "pt") as file:
+        with safe_open(clips[index].encodings[0], "numpy") as file:
             found.append(file.get_slice(name)[time] if name == "frames" else file.get_tensor(name))
-    return to_cells(torch.stack(found).to(wan.device()))
+    return to_cells(torch.from_numpy(np.stack(found)).to(wan.device()))
 
 
 def train(

@@ -58,7 +58,7 @@ def test_the_report_needs_no_network_and_its_videos_play_in_browsers(first):
     assert "<svg" in page and not re.search(r'(src|href)="(https?:|//)', page)
     with av.open(first / rollouts(first)[0]["video"]) as file:
         stream = file.streams.video[0]
-        assert (stream.codec.canonical_name, stream.format.name, stream.frames) == ("h264", "yuv420p", 13)
+        assert (stream.cctx.codec.canonical_name, stream.cctx.format.name, stream.frames) == ("h264", "yuv420p", 13)
 
 
 def test_mlflow_has_the_run_its_data_and_its_adapter(first, root):

@@ -26,11 +26,12 @@ def writing(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield a function that adds frames to an mp4 that browsers play."""
     with atomic(path) as scratch, av.open(scratch, "w", options={"movflags": "+faststart"}) as file:
         stream = file.add_stream("libx264", Fraction(fps).limit_denominator(1000), H264)
-        stream.thread_count = 1  # or the bytes would depend on the machine's cores
+        codec = stream.cctx
+        codec.thread_count = 1  # or the bytes would depend on the machine's cores
 
         def add(frames: np.ndarray) -> None:
-            if not stream.codec_context.is_open:
-                stream.height, stream.width, stream.pix_fmt = frames.shape[1], frames.shape[2], "yuv420p"
+            if not codec.is_open:
+                codec.height, codec.width, codec.pix_fmt = frames.shape[1], frames.shape[2], "yuv420p"
             for frame in frames:
                 file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
 
@@ -78,7 +79,7 @@ def whole_frames(path: Path) -> int:
     """How many frames a file really holds, which is fewer than its header says if it was cut short."""
     with av.open(path) as file:
         stream, size = file.streams.video[0], path.stat().st_size
-        limits.require_frame(stream.height, stream.width)
+        limits.require_frame(stream.cctx.height, stream.cctx.width)
         if len(entries := stream.index_entries) != stream.frames or not stream.frames:  # only mp4 indexes every frame
             return len(_times(path, path.stat().st_mtime_ns))
         return bisect_right(range(stream.frames), size, key=lambda index: entries[index].pos + entries[index].size)
