@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pytest
 from cleanfid.fid import fid_from_feats
+from scipy import linalg
 
 from worldeval.config import ScoreConfig
 from worldeval.stats import agreement, frechet
@@ -66,7 +67,9 @@ def test_equal_tasks_give_a_checkpoint_the_interval_of_all_its_trials_with_their
     assert (found.success_rate, found.ci_low, found.ci_high) == pytest.approx(rate(outcomes * tasks, 4 * tasks))
 
 
-def test_the_frechet_distance_is_clean_fids():
+def test_the_frechet_distance_is_clean_fids(monkeypatch):
+    root = linalg.sqrtm  # clean-fid calls it as before SciPy 1.18
+    monkeypatch.setattr(linalg, "sqrtm", lambda matrix, disp: (root(matrix), None))
     rng = np.random.default_rng(0)
     first, second = rng.normal(size=(60, 16)), rng.normal(0.3, 2, size=(50, 16))
     assert frechet.distance(first, second) == pytest.approx(fid_from_feats(first, second), rel=1e-6)

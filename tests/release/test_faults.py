@@ -58,14 +58,15 @@ def test_a_damaged_entry_of_any_kind_is_made_again_and_nothing_else(finished, ro
     monkeypatch.setattr(train, "launch", None)  # the adapter comes back from the registry
     kinds = [each.name for each in (root / ".worldeval/store").glob("*/")]
     assert {"adapters", "clips", "videos", "verdicts", "classifiers", "signals"} <= set(kinds)
-    for entry in (entries(root, kind)[0] for kind in kinds):
+    # Every distance, since the hashes decide whether the first is a figure or the name of its network.
+    for entry in {*(entries(root, kind)[0] for kind in kinds), *entries(root, "distances")}:
         file = entry / "weights.safetensors" if entry.parts[-3] == "adapters" else entry
         if file.is_file():
             file.write_bytes(damage(file.read_bytes()))
     if not checksums:  # as after a run that was killed
         (root / ".worldeval/store/checksums.txt").unlink()
     run(root)
-    assert small.findings(root) == small.findings(finished) and sum(small.computed(root).values()) == 9
+    assert small.findings(root) == small.findings(finished) and sum(small.computed(root).values()) == 10
     run(root)
     assert not small.computed(root)
 
