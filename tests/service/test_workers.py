@@ -56,7 +56,8 @@ def cluster():
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
-        with patch.dict(os.environ, env := loopback | token | {"HOME": folder, "RAY_TMPDIR": folder}):
+        fair = {"RAY_worker_niceness": "0"}  # or a suite that runs beside this one starves the workers
+        with patch.dict(os.environ, env := loopback | token | fair | {"HOME": folder, "RAY_TMPDIR": folder}):
             assert "ray" not in sys.modules  # which reads those when it is imported
             from ray.cluster_utils import Cluster
 
