@@ -47,7 +47,6 @@ def _load(path: Path, **overrides: Any) -> Config:
 
 def _flow(name: str) -> AbstractContextManager[Any]:
     say("Starting Prefect")
-    quick.keep_freed_memory()
     # Its log still goes to the Prefect UI. Here it would bury our one message under a traceback for each task and flow.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
@@ -277,6 +276,7 @@ def pretrain(config: Path) -> None:
 
 
 def main() -> None:
+    quick.begin()
     try:
         app()
     except (WorldEvalError, OSError) as error:

@@ -32,5 +32,6 @@ def test_the_wheel_holds_every_file_and_gives_the_checkouts_results(finished, tm
     shutil.rmtree(root / ".worldeval/store/videos")
     away = {"cwd": root, "env": os.environ | {"PYTHONPATH": f"{site}:{ROOT / 'tests'}"}, "check": True}
     subprocess.run([sys.executable, "-c", f"import worldeval; assert {str(site)!r} in worldeval.__file__"], **away)
-    subprocess.run([site / "bin/worldeval", "run", "worldeval.yaml"], **away)
+    done = subprocess.run([site / "bin/worldeval", "run", "worldeval.yaml"], stderr=subprocess.PIPE, **away)
+    assert b"leaked" not in done.stderr and b"Warning" not in done.stderr
     assert small.computed(root)["generate"] == 12 and small.findings(root) == small.findings(finished)
