@@ -15,3 +15,7 @@ for _name, _value in {
     "RAY_USAGE_STATS_ENABLED": "0",
 }.items():
     os.environ.setdefault(_name, _value)
+
+# Mirrors of the Hub ask for timeouts of decades, and its HTTP client crashes on one of more than 24 days.
+for _name in {"HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"} & os.environ.keys():
+    os.environ[_name] = str(min(int(os.environ[_name]), 86400))
