@@ -10,6 +10,10 @@ import yaml
 from judge_stand_in import StandIn
 from webhook_stand_in import Webhook
 
+from worldeval import quick
+
+quick.begin()
+
 # Before Prefect or MLflow loads: the tests must not reach a developer's own servers.
 for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "GEMINI_API_KEY", "GOOGLE_API_KEY", "RAY_ADDRESS"):
     os.environ.pop(name, None)
