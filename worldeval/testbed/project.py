@@ -1,9 +1,12 @@
 """Building the demo as an ordinary project: data, checkpoints, real results and a config."""
 
 import csv
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from worldeval.progress import say
 from worldeval.store import atomic
@@ -26,14 +29,11 @@ def _plans(checkpoint: Path, some: list[Start]) -> np.ndarray:
     )[0]
 
 
-def _record_pool(checkpoints: Path, folder: Path, seed: int, count: int) -> None:
-    for family in policies.FAMILIES:
-        run = sorted((checkpoints / family).iterdir())
-        for checkpoint in (run[index] for index in POOL):
-            name = f"{family}/{checkpoint.name}"
-            some = list(starts(name, count, seed))
-            for start, plan in zip(some, _plans(checkpoint, some), strict=True):
-                write_episode(folder / name, start, plan, checkpoint=name)
+def _record_pool(checkpoint: Path, folder: Path, seed: int, count: int) -> None:
+    name = "/".join(checkpoint.parts[-2:])
+    some = list(starts(name, count, seed))
+    for start, plan in zip(some, _plans(checkpoint, some), strict=True):
+        write_episode(folder / name, start, plan, checkpoint=name)
 
 
 def write_truth(checkpoints: Path, path: Path, scenes: list[Start]) -> None:
@@ -49,20 +49,26 @@ def write_truth(checkpoints: Path, path: Path, scenes: list[Start]) -> None:
                 )
 
 
+def _train(folder: Path, seed: int) -> None:
+    with atomic(folder) as scratch:
+        clone(folder.name, scratch, seed)
+
+
 def build(root: Path, seed: int, episodes: dict[str, int] = EPISODES, pool_episodes: int = POOL_EPISODES) -> Path:
     """Make whatever `root` lacks of the project, and return its config."""
     workdir.claim(root, seed, closed_loop=False)
-    if not (root / "data").exists():
-        say("Recording the scripted operator in the simulator")
-        record_data(root / "data", seed, episodes)
-    for family in policies.FAMILIES:
-        if not (root / "checkpoints" / family).exists():
-            say(f"Training the {family} policy")
-            with atomic(root / "checkpoints" / family) as folder:
-                clone(family, folder, seed)
-    if not (root / "rollouts").exists():
-        with atomic(root / "rollouts") as folder:
-            _record_pool(root / "checkpoints", folder, seed, pool_episodes)
+    runs = [root / "checkpoints" / family for family in policies.FAMILIES]
+    # The simulator and these small networks each keep only one core busy.
+    with ProcessPoolExecutor(min(3, torch.get_num_threads()), initializer=torch.set_num_threads, initargs=(1,)) as crew:
+        jobs = [] if (root / "data").exists() else [crew.submit(record_data, root / "data", seed, episodes)]
+        if jobs := jobs + [crew.submit(_train, run, seed) for run in runs if not run.exists()]:
+            say("Recording the scripted operator in the simulator, and training two policies")
+        for job in jobs:
+            job.result()
+        if not (root / "rollouts").exists():
+            with atomic(root / "rollouts") as folder:
+                pool = [sorted(run.iterdir())[index] for run in runs for index in POOL]
+                list(crew.map(partial(_record_pool, folder=folder, seed=seed, count=pool_episodes), pool))
     if not (root / "real.csv").exists():
         with atomic(root / "real.csv") as path:
             write_truth(root / "checkpoints", path, list(starts("scenes", episodes["scenes"], seed)))
