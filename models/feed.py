@@ -55,7 +55,8 @@ def feed(job: Job, guide: Guide, first: int, mine: slice, size: int) -> Iterator
         draws = list(job.draws(step))[mine] if step < job.steps else []
         return [Batch(job, guide, draws[start : start + size]) for start in range(0, len(draws), size)]
 
-    with ThreadPoolExecutor(1) as reader:
+    # With a team of its own, the reader would make OpenMP put the model's threads to sleep between all operations.
+    with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,)) as reader:
         coming = reader.submit(read, first)
         for step in range(first, job.steps):
             batches = coming.result()
