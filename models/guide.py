@@ -80,13 +80,20 @@ class Guide:
         sketcher = None
         if weights := load_file(folder / "sketcher.safetensors"):
             points = Points(weights["points.line.weight"].shape[1], views(weights["place"]))
-            sketcher = Sketcher(points, *weights["place"].shape[1:3]).to(wan.device())
+            rows, columns = weights["place"].shape[1:3]
+            sketcher = Sketcher(points, rows, columns, linked="links.bases" in weights).to(wan.device())
             sketcher.load_state_dict(weights)
         return cls(normalising.load(folder), sketcher, vae)
 
 
 def fit(
-    clips: list[TrainingClip], projections: list[str], steps: int, progress: Iterable[int], seed: int, saved: Path
+    clips: list[TrainingClip],
+    projections: list[str],
+    steps: int,
+    progress: Iterable[int],
+    seed: int,
+    saved: Path,
+    chained: bool = False,
 ) -> Guide:
     """With no `steps`, there is no sketcher."""
     recorded = [clip.signal("action") for clip in clips]
@@ -104,4 +111,4 @@ def fit(
         normalisers[name] = fit_latents(list(by_checkpoint.values()), actions)
     torch.manual_seed(seed)
     motion = _tensor(map(actions.standard, recorded))
-    return Guide(normalisers, sketch_training.train(clips, motion, steps, progress, saved) if steps else None)
+    return Guide(normalisers, sketch_training.train(clips, motion, steps, progress, saved, chained) if steps else None)

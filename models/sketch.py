@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from worldeval.models.layers import mlp
+from worldeval.models.links import Links
 from worldeval.models.points import Points, offsets
 
 HEIGHT = 96  # pixels, at the most
@@ -47,7 +48,7 @@ def _samples(positions: torch.Tensor, cells: int, rows: int) -> torch.Tensor:
 
 
 class Sketcher(nn.Module):
-    def __init__(self, points: Points, rows: int, columns: int) -> None:
+    def __init__(self, points: Points, rows: int, columns: int, linked: bool = False) -> None:
         super().__init__()
         self.points, count = points, points.count
         self.colours = nn.Conv2d(12, 16, 3, padding=1, padding_mode="replicate")
@@ -59,6 +60,7 @@ class Sketcher(nn.Module):
         self.inks, self.scene = nn.Linear(INKS, PAINT, bias=False), nn.Linear(16, PAINT)
         self.place = nn.Parameter(0.1 * torch.randn(1, rows, columns, PAINT))
         self.paint = nn.Sequential(nn.ReLU(), nn.Linear(PAINT, PAINT), nn.ReLU(), nn.Linear(PAINT, 12 + 4))
+        self.links = Links(points, PAINT) if linked else None
 
     def forward(
         self, motion: torch.Tensor, first: torch.Tensor, times: torch.Tensor, part: Part = np.s_[:, :]
@@ -85,7 +87,11 @@ class Sketcher(nn.Module):
             codes = lasting * (steps <= time)[..., None, None] + passing * (steps == time)[..., None, None]
             strips = self.patch(codes).view(batch, -1, GRID * INKS, GRID) @ across
             ink = (down.mT @ strips.view(batch, down.shape[1], -1)).unflatten(2, (INKS, -1)).mT
-            colour, cover = self.paint(ground + self.inks(ink)).unflatten(3, (4, 4)).split([3, 1], dim=3)
+            under = ground + self.inks(ink)
+            if self.links:
+                ends = torch.stack([points[:, 0], points[torch.arange(batch), time[:, 0]]], dim=1)
+                under = under + self.links(ends, rows, columns, part)
+            colour, cover = self.paint(under).unflatten(3, (4, 4)).split([3, 1], dim=3)
             frames.append(torch.lerp(first[inside].unflatten(3, (3, 4)), colour, (cover - 1).sigmoid()).flatten(3))
         return torch.stack(frames, dim=1)
 

@@ -14,6 +14,7 @@ from worldeval.models.points import locate
 from worldeval.models.sketch import Sketcher, to_cells, views
 
 BATCH = 20
+OWN = 6  # of a batch, the clips that go on from the sketcher's own frame
 PAIRS = 2400  # of frames, from which the points are located
 
 
@@ -25,9 +26,22 @@ def _frames(clips: list[TrainingClip], chosen: torch.Tensor, times: torch.Tensor
     return to_cells(torch.from_numpy(np.stack(found)).to(wan.device()))
 
 
+@torch.no_grad()
+def _resumed(sketcher: Sketcher, motion: torch.Tensor, first: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """The rest of each clip from a frame of the sketcher's own, and a time at which it has reached its end."""
+    count, last, device = len(motion), motion.shape[1] - 1, motion.device
+    middle = torch.randint(1, last, (count, 1))
+    rest = motion[
+        torch.arange(count)[:, None], (torch.arange(last + 1) + middle).clamp(max=last)
+    ]  # then it holds still
+    drawn = sketcher(motion, first, middle.to(device))[:, 0].clamp(-1, 1)
+    return rest, drawn, last - (torch.rand(count) * (middle[:, 0] + 1)).long()
+
+
 def train(
-    clips: list[TrainingClip], motion: torch.Tensor, steps: int, progress: Iterable[int], saved: Path
+    clips: list[TrainingClip], motion: torch.Tensor, steps: int, progress: Iterable[int], saved: Path, chained: bool
 ) -> Sketcher:
+    """In a chain its frames are shown to a policy, and to itself. So it also learns the arms, and its own flaws."""
     last = motion.shape[1] - 1
     chosen, times = torch.randint(len(clips), (PAIRS,)), torch.randint(last, (PAIRS,))
     changes = []
@@ -35,16 +49,21 @@ def train(
         before, after = (_frames(clips, some, each, "frames") for each in (when, when + 1))
         changes.append(torch.nn.functional.avg_pool2d((after - before).square().mean(-1), 2))
     pairs = torch.stack([motion[chosen, times], motion[chosen, times + 1]], dim=1)
-    sketcher = Sketcher(locate(pairs, torch.cat(changes), views(before)), *before.shape[1:3]).to(wan.device())
+    points, (rows, columns) = locate(pairs, torch.cat(changes), views(before)), before.shape[1:3]
+    sketcher = Sketcher(points, rows, columns, linked=chained).to(wan.device())
 
     optimiser = Muon(sketcher, 6e-3, steps, weight_decay=0.03)
-    for _ in optimiser.remaining(progress, saved):
+    for step in optimiser.remaining(progress, saved):
         # One frame of each clip, most often its last, and a quarter of that frame's cells.
         chosen = torch.randint(len(clips), (BATCH,))
         times = torch.randint(1, last + 1 + last // 4, (BATCH,)).clamp(max=last)
         row, column = torch.randint(2, (2,)).tolist()
-        first, wanted = (_frames(clips, chosen, times, name) for name in ("frame", "frames"))
-        drawn = sketcher(motion[chosen], first, times[:, None].to(first.device), np.s_[row::2, column::2])
+        own = OWN * (chained and step > 0.3 * steps)
+        times[:own] = last
+        moves, (first, wanted) = motion[chosen], (_frames(clips, chosen, times, name) for name in ("frame", "frames"))
+        if own:
+            moves[:own], first[:own], times[:own] = _resumed(sketcher, moves[:own], first[:own])
+        drawn = sketcher(moves, first, times[:, None].to(first.device), np.s_[row::2, column::2])
         error = drawn[:, 0] - wanted[:, row::2, column::2]
         optimiser.step(10 * error.square().mean() + 0.5 * error.abs().mean())
     return sketcher

@@ -16,7 +16,7 @@ from worldeval.tasks.signals import Signals
 from worldeval.tasks.stage import stage
 from worldeval.tracking import registry
 
-VERSION = 3
+VERSIONS = {False: 3, True: 4}  # by whether clips are chained
 
 
 def _identity(clip: TrainingClip) -> tuple[list[str], list[tuple[str, str]], int]:
@@ -25,14 +25,14 @@ def _identity(clip: TrainingClip) -> tuple[list[str], list[tuple[str, str]], int
     return [path.stem for path in clip.encodings], signals, clip.window
 
 
-def _guide(run: Run, clips: list[TrainingClip], projections: list[str]) -> Path:
+def _guide(run: Run, clips: list[TrainingClip], projections: list[str], chained: bool) -> Path:
     settings, seed = run.config.train, run.config.seed
     steps = settings.sketch_steps if projections and settings.wiring == "frames" else 0
-    folder = run.store.path("guides", key(VERSION, steps, seed, projections, list(map(_identity, clips))), "")
+    folder = run.store.path("guides", key(VERSIONS[chained], steps, seed, projections, list(map(_identity, clips))), "")
     if run.store.needs("train", folder):
         with resumable(folder) as saved, atomic(folder) as scratch, gpus.timed(run.spent["train"]):
             progress = counted(range(steps), steps, "Training the sketcher")
-            guide.fit(clips, projections, steps, progress, seed, saved).save(scratch)
+            guide.fit(clips, projections, steps, progress, seed, saved, chained).save(scratch)
     return folder
 
 
@@ -75,7 +75,13 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals, pin: boo
     )
     model = run.weights_digest("transformer"), config.model.precision
     name = key(
-        VERSION, model, settings.identity(), config.seed, projections, signals.meaning, list(map(_identity, clips))
+        VERSIONS[data.cutter.chained],
+        model,
+        settings.identity(),
+        config.seed,
+        projections,
+        signals.meaning,
+        list(map(_identity, clips)),
     )
     adapter, path = run.store.path("adapters", name, ""), run.store.path("lessons", name, ".json")
     if not adapter.exists() and (entry := registry.holding(config, name)):
@@ -90,7 +96,7 @@ def train(run: Run, data: Data, encodings: Encodings, signals: Signals, pin: boo
             clips=clips,
             projections=projections,
             actions=vars(signals.meaning),
-            guide=_guide(run, clips, projections),
+            guide=_guide(run, clips, projections, data.cutter.chained),
             # DeepSpeed's resume files fit only the layout that wrote them.
             resume=config.state / "training" / f"{name}-{rank_count(settings)}-ranks-zero{settings.zero_stage}",
             output=adapter,

@@ -95,6 +95,11 @@ def test_the_policy_acts_on_the_generated_frames_of_both_cameras_to_the_tasks_ho
     assert np.abs(drawn - last_query[:, None]).mean((0, 2, 3, 4)).argmin() == 20
 
 
+def test_the_sketcher_of_a_chain_learns_the_arms(first, root):
+    (sketcher,) = root.glob(".worldeval/store/adapters/*/*/sketcher.safetensors")
+    assert read_arrays(sketcher)["links.bases"].shape == (4, 2)
+
+
 def test_clips_that_start_within_an_episode_are_given_a_flawed_frame(first, root):
     clips = [each for each in map(read_arrays, root.glob(".worldeval/store/clips/*/*")) if "frames" in each]
     flaws = [np.abs(each["frame"].astype(int) - each["frames"][0]).mean() for each in clips]
