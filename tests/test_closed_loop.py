@@ -3,6 +3,7 @@
 import csv
 import shutil
 
+import lacking
 import numpy as np
 import pytest
 import torch
@@ -72,9 +73,13 @@ def root(tmp_path_factory):
     return root
 
 
-def run(root, **settings):
+def changed(root, **settings):
     (root / "changed.yaml").write_text(yaml.safe_dump(yaml.safe_load((root / "worldeval.yaml").read_text()) | settings))
-    results = evaluate.fn(root / "changed.yaml")
+    return root / "changed.yaml"
+
+
+def run(root, **settings):
+    results = evaluate.fn(changed(root, **settings))
     rows = list(csv.DictReader((results / "rollouts.csv").read_text().splitlines()))
     return read_json(results / "summary.json"), [row | {"video": results / row["video"]} for row in rows]
 
@@ -93,6 +98,20 @@ def test_the_policy_acts_on_the_generated_frames_of_both_cameras_to_the_tasks_ho
     assert drawn.shape == (2, 25, 64, 128, 3)
     last_query = np.concatenate([shown[camera] for camera in table.CAMERAS], axis=2)
     assert np.abs(drawn - last_query[:, None]).mean((0, 2, 3, 4)).argmin() == 20
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind"),
+    [
+        ({"horizon_seconds": {table.TASK: 4.8}}, None),
+        ({"horizon_seconds": {table.TASK: 4}}, "videos"),
+        ({"clip": {"cameras": list(table.CAMERAS)}}, None),
+        ({"clip": {"cameras": list(table.CAMERAS[::-1])}}, "clips"),
+    ],
+)
+def test_the_horizon_and_the_cameras_change_the_keys_of_what_they_change(first, root, settings, kind):
+    lack = lacking.first_entry(changed(root, **settings))
+    assert (lack and lack.parts[-3]) == kind
 
 
 def test_the_sketcher_of_a_chain_learns_the_arms(first, root):

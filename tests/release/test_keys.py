@@ -4,6 +4,7 @@ import shutil
 import sys
 from typing import get_args
 
+import lacking
 import pytest
 import small
 import trusted
@@ -11,10 +12,8 @@ import yaml
 from judge_stand_in import StandIn
 
 from worldeval.config import Config, Section
-from worldeval.flows.evaluate import assess, evaluate
+from worldeval.flows.evaluate import evaluate
 from worldeval.models.weights import MINI
-from worldeval.store import Store
-from worldeval.tasks.run import open_run
 
 CHANGES = {
     None: {
@@ -110,7 +109,7 @@ CHANGES = {
 CHANGES[None] |= {"train.launcher": ["srun"], "score.proxies": {"other": "real.csv"}, "generate.ray": "auto"}
 CHANGES["signals"] |= {"clip.per_episode": 3}
 CHANGES["adapters"] |= {"train.epochs": 2}
-# These need a project with a Git history, a reader of its own, two cameras or a closed loop.
+# These need a Git history or a reader of their own, or else are tried in test_closed_loop.py.
 NOT_TRIED = {"require", "data.revision", "data.reader", "clip.cameras", "horizon_seconds"}
 # What a setting needs beside it, to be valid or to have a say.
 BESIDE = {
@@ -122,10 +121,6 @@ BESIDE = {
 }
 
 
-class LackingError(Exception):
-    pass
-
-
 def first_lack(root, changes):
     settings = yaml.safe_load(yaml.safe_dump(small.SETTINGS))
     for name, value in changes.items():
@@ -133,17 +128,7 @@ def first_lack(root, changes):
         found = settings.setdefault(section, {}) if section else settings
         (found[-1] if isinstance(found, list) else found)[inner] = value
     (root / "changed.yaml").write_text(yaml.safe_dump(settings))
-
-    def needs(store, stage, path):
-        if not path.exists():
-            raise LackingError(path)
-
-    try:
-        with pytest.MonkeyPatch.context() as patch, open_run(root / "changed.yaml") as run:
-            patch.setattr(Store, "needs", needs)
-            assess(run)
-    except LackingError as lack:
-        return lack.args[0]
+    return lacking.first_entry(root / "changed.yaml")
 
 
 @pytest.fixture(scope="module")
