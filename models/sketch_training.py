@@ -14,7 +14,10 @@ from worldeval.models.points import locate
 from worldeval.models.sketch import Sketcher, to_cells, views
 
 BATCH = 20
-OWN = 6  # of a batch, the clips that go on from the sketcher's own frame
+# Of a chain's batch, the clips that start from the frame as it was recorded, not from the flawed one that Wan is given.
+# Mending that blur takes from the fine detail that policies act on.
+SHARP = 15
+OWN = 6  # of those, the clips that go on from a frame that the sketcher draws
 PAIRS = 2400  # of frames, from which the points are located
 
 
@@ -61,6 +64,8 @@ def train(
         own = OWN * (chained and step > 0.3 * steps)
         times[:own] = last
         moves, (first, wanted) = motion[chosen], (_frames(clips, chosen, times, name) for name in ("frame", "frames"))
+        if chained:
+            first[:SHARP] = _frames(clips, chosen[:SHARP], torch.zeros(SHARP, dtype=torch.long), "frames")
         if own:
             moves[:own], first[:own], times[:own] = _resumed(sketcher, moves[:own], first[:own])
         drawn = sketcher(moves, first, times[:, None].to(first.device), np.s_[row::2, column::2])
