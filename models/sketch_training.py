@@ -34,9 +34,8 @@ def _resumed(sketcher: Sketcher, motion: torch.Tensor, first: torch.Tensor) -> t
     """The rest of each clip from a frame of the sketcher's own, and a time at which it has reached its end."""
     count, last, device = len(motion), motion.shape[1] - 1, motion.device
     middle = torch.randint(1, last, (count, 1))
-    rest = motion[
-        torch.arange(count)[:, None], (torch.arange(last + 1) + middle).clamp(max=last)
-    ]  # then it holds still
+    later = (torch.arange(last + 1) + middle).clamp(max=last)  # past its end, a clip holds still
+    rest = motion[torch.arange(count)[:, None], later]
     drawn = sketcher(motion, first, middle.to(device))[:, 0].clamp(-1, 1)
     return rest, drawn, last - (torch.rand(count) * (middle[:, 0] + 1)).long()
 
