@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.common import settings
 from benchmarks.studies import lab
-from worldeval.testbed import policies, project, record, script
+from worldeval.testbed import policies, project, record, script, workdir
 from worldeval.testbed.simulator import HOME, TASKS, play
 
 NEAR = 0.1  # the furthest that a near miss aims off, along each axis; a grasp holds within 0.07
@@ -36,7 +36,7 @@ def _try(kind: str, start: record.Start, checkpoints: Path) -> tuple[np.ndarray,
         share = np.tile([1, 1, 0], 2) if start.rng.random() < 0.5 else start.rng.uniform(0, 0.5)
         return (HOME.ravel() + (script.demonstrate(start.state) - HOME.ravel()) * share).astype(np.float32), None
     family = start.rng.choice(list(policies.FAMILIES))
-    checkpoint = sorted((checkpoints / family).iterdir())[start.rng.choice(project.POOL)]
+    checkpoint = sorted((checkpoints / family).iterdir())[start.rng.choice(workdir.POOL)]
     return project._plans(checkpoint, [start])[0], f"{family}/{checkpoint.name}"
 
 

@@ -1,16 +1,14 @@
-"""Building the closed-loop demo as an ordinary project."""
+"""The closed-loop demo's project, of the long task."""
 
 import csv
+from functools import partial
 from pathlib import Path
 
-from worldeval.progress import say
-from worldeval.store import atomic
 from worldeval.testbed import workdir
 from worldeval.testbed.bussing import record
 from worldeval.testbed.bussing.cloning import RUNS, clone
 from worldeval.testbed.bussing.policies import Policy
 from worldeval.testbed.bussing.table import CHUNKS, TASK
-from worldeval.testbed.project import POOL
 
 POOL_EPISODES = 50  # by each checkpoint of the pool
 
@@ -26,26 +24,25 @@ def write_truth(checkpoints: Path, path: Path, scenes: int, seed: int, chunks: i
                 table.writerow([TASK, *checkpoint.parts[-2:], f"scenes/{play.name}", int(credit == 1), credit])
 
 
+def _record_data(folder: Path, seed: int, episodes: dict[str, int]) -> None:
+    for purpose, count in episodes.items():
+        record.record_scripted(folder / purpose, purpose, count, seed)
+
+
+def _record_pool(checkpoint: Path, folder: Path, seed: int, count: int) -> None:
+    name = "/".join(checkpoint.parts[-2:])
+    for play in record.by_policy(Policy(checkpoint).act, record.starts(name, count, seed)):
+        play.write(folder / name, name)
+
+
 def build(root: Path, seed: int, episodes: dict[str, int] = record.EPISODES, pool: int = POOL_EPISODES) -> Path:
-    """Make whatever `root` lacks of the project, and return its config."""
-    workdir.claim(root, seed, closed_loop=True)
-    if not (root / "data").exists():
-        say("Recording the scripted operator in the simulator")
-        with atomic(root / "data") as folder:
-            for purpose, count in episodes.items():
-                record.record_scripted(folder / purpose, purpose, count, seed)
-    for run in RUNS:
-        if not (root / "checkpoints" / run).exists():
-            say(f"Training the {run} policy")
-            with atomic(root / "checkpoints" / run) as folder:
-                clone(run, folder, seed)
-    if not (root / "rollouts").exists():
-        with atomic(root / "rollouts") as folder:
-            for checkpoint in (sorted(root.glob(f"checkpoints/{run}/*"))[index] for run in RUNS for index in POOL):
-                name = "/".join(checkpoint.parts[-2:])
-                for play in record.by_policy(Policy(checkpoint).act, record.starts(name, pool, seed)):
-                    play.write(folder / name, name)
-    if not (root / "real.csv").exists():
-        with atomic(root / "real.csv") as path:
-            write_truth(root / "checkpoints", path, episodes["scenes"], seed)
-    return workdir.configure(root, Path(__file__).with_name("worldeval.yaml"), seed)
+    recipe = workdir.Recipe(
+        closed_loop=True,
+        config=Path(__file__).with_name("worldeval.yaml"),
+        runs=RUNS,
+        record_data=partial(_record_data, seed=seed, episodes=episodes),
+        clone=partial(clone, seed=seed),
+        record_pool=partial(_record_pool, seed=seed, count=pool),
+        write_truth=partial(write_truth, scenes=episodes["scenes"], seed=seed),
+    )
+    return workdir.build(root, seed, recipe)
