@@ -29,6 +29,11 @@ def test_other_weights_do_not_inherit_the_small_models_settings(tmp_path):
     assert (config.clip.frames, config.generate.steps, config.model.precision) == (81, 50, "bf16")
 
 
+@pytest.mark.parametrize(("train", "steps"), [("{}", 400), ("{epochs: 2}", None), ("{epochs: 2, steps: 7}", 7)])
+def test_epochs_that_are_typed_win_over_a_presets_steps(tmp_path, train, steps):
+    assert loaded(tmp_path, f"{LEAST}train: {train}").train.steps == steps
+
+
 @pytest.mark.parametrize(
     ("extra", "cause"),
     [

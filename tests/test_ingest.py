@@ -1,12 +1,12 @@
 import hashlib
 import shutil
-import subprocess
 
 import h5py
 import pytest
 import yaml
 from dvc.repo import Repo
 from recordings import write_aloha, write_lerobot, write_robomimic
+from repository import commit, git
 
 from worldeval.config import Config, load
 from worldeval.errors import WorldEvalError
@@ -45,6 +45,14 @@ def test_changed_data_is_never_logged_under_the_recorded_hash(root):
         repo.add(str(root / "data"))
     (after,) = ingested(root).versions
     assert (after.digest, after.recorded) == (recorded(root), True) == (changed.digest, True)
+
+
+def test_dvc_does_not_search_what_grows_each_night(root):
+    ingested(root)
+    (root / "results/night").mkdir(parents=True)
+    for name in (".worldeval/store/unreadable.dvc", "results/night/unreadable.dvc", "results/night/store.txt"):
+        (root / name).write_text("[")
+    assert ingested(root).versions[0].recorded
 
 
 def test_data_outside_the_project_is_hashed_and_left_alone(root, tmp_path_factory):
@@ -125,12 +133,7 @@ def test_a_single_file_is_a_dataset_and_files_listed_elsewhere_are_hashed_too(ro
 
 
 def test_a_colleague_pulls_from_the_remote_and_evaluates_an_older_revision(root, tmp_path_factory):
-    def git(*arguments):
-        subprocess.run(
-            ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", *arguments], cwd=root, check=True
-        )
-
-    git("init", "-q")
+    git(root, "init", "-q")
     hashes = []
     with Repo.init(str(root)) as repo:
         with repo.config.edit() as settings:
@@ -142,11 +145,9 @@ def test_a_colleague_pulls_from_the_remote_and_evaluates_an_older_revision(root,
             write_aloha(root / f"data/{tag}.hdf5", offset=len(hashes) + 20)
             repo.add(str(root / "data"))
             repo.push()
-            git("add", ".")
-            git("commit", "-qm", tag)
-            git("tag", tag)
+            commit(root, tag)
             hashes.append(recorded(root))
-    git("clone", "-q", ".", clone := tmp_path_factory.mktemp("clone"))
+    git(root, "clone", "-q", ".", clone := tmp_path_factory.mktemp("clone"))
     shutil.copytree(root / "run", clone / "run", dirs_exist_ok=True)
 
     for entry, digest, count in (({}, hashes[1], 11), ({"revision": "old"}, hashes[0], 10)):

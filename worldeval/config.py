@@ -17,6 +17,7 @@ from worldeval.presets import PRESETS
 FROM_ACTIONS: tuple[Signal, ...] = ("action", "onehot", "vqvae")
 HIDDEN = "HIDDEN"  # in place of a secret, in a config that was logged
 PINNED = "pinned"  # the alias of the adapter that nights use
+STATE = ".worldeval"
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -164,9 +165,8 @@ class TrainConfig(Section):
         return self
 
     def identity(self) -> dict[str, Any]:
-        return self._without(
-            "ranks", "launcher", "zero_stage", "micro_batch_size", "gradient_checkpointing", "save_every"
-        )
+        how = "ranks", "launcher", "zero_stage", "micro_batch_size", "gradient_checkpointing", "save_every"
+        return self._without(*how) | ({"epochs": TrainConfig().epochs} if self.steps else {})
 
 
 class GenerateConfig(Section):
@@ -265,7 +265,7 @@ class Project(Section):
     @property
     def state(self) -> Path:
         """Where the store and the local MLflow database live."""
-        return self.root / ".worldeval"
+        return self.root / STATE
 
 
 class Config(Project, Footage):
@@ -308,7 +308,10 @@ class Config(Project, Footage):
         name = str(values.get("preset", "large" if own_weights else "mini"))
         if name not in PRESETS:
             raise ValueError(f"preset must be one of {', '.join(PRESETS)}")
-        return _merged({"clip": {}, **PRESETS[name], "preset": name}, values)
+        preset = {"clip": {}, **PRESETS[name], "preset": name}
+        if isinstance(train := values.get("train"), dict) and "epochs" in train:  # or the preset's steps would win
+            preset = _merged(preset, {"train": {"steps": None}})
+        return _merged(preset, values)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -4,16 +4,20 @@ import shutil
 import sys
 from typing import get_args
 
+import h5py
 import lacking
 import pytest
 import small
 import trusted
 import yaml
+from dvc.repo import Repo
 from judge_stand_in import StandIn
+from repository import commit, git
 
 from worldeval.config import Config, Section
 from worldeval.flows.evaluate import evaluate
 from worldeval.models.weights import MINI
+from worldeval.store import read_json
 
 CHANGES = {
     None: {
@@ -25,6 +29,7 @@ CHANGES = {
         "scenes_per_task": 30,
         "data.path": "copy",
         "data.use": "both",
+        "data.reader": "hdf5",
         "data.task": "strike_block",
         "data.instruction": "for episodes that have none",
         "data.demonstrations": True,
@@ -60,6 +65,7 @@ CHANGES = {
         "nightly.stop_early": False,
     },
     "signals": {
+        "data.reader": "worldeval.datasets.layouts:Hdf5Reader",  # as a class of one's own, whose code counts
         "data.fps": 7,
         "data.cameras": {"other": "absent"},
         "data.swap_red_blue": False,
@@ -109,8 +115,8 @@ CHANGES = {
 CHANGES[None] |= {"train.launcher": ["srun"], "score.proxies": {"other": "real.csv"}, "generate.ray": "auto"}
 CHANGES["signals"] |= {"clip.per_episode": 3}
 CHANGES["adapters"] |= {"train.epochs": 2}
-# These need a Git history or a reader of their own, or else are tried in test_closed_loop.py.
-NOT_TRIED = {"require", "data.revision", "data.reader", "clip.cameras", "horizon_seconds"}
+# These have tests of their own, here or in test_closed_loop.py.
+APART = {"require", "data.revision", "clip.cameras", "horizon_seconds"}
 # What a setting needs beside it, to be valid or to have a say.
 BESIDE = {
     "train.launcher": {"train.ranks": 2},
@@ -155,6 +161,31 @@ def test_a_setting_changes_the_key_of_what_it_changes_and_no_earlier_one(lab, na
     assert not (kind and beside) or lack != first_lack(root, beside)
 
 
+def test_epochs_change_no_key_where_steps_win(lab):
+    assert first_lack(lab[0], {"train.epochs": 2}) is None
+
+
+def test_a_required_hash_changes_no_key(lab):
+    known = read_json(lab[0] / "results/latest/summary.json")["checkpoints"][0]
+    assert first_lack(lab[0], {"require": {known["checkpoint"]: known["digest"]}}) is None
+
+
+def test_a_revision_changes_keys_only_if_its_files_differ(finished, tmp_path):
+    root = small.copy(finished, tmp_path)
+    shutil.rmtree(root / ".dvc")
+    git(root, "init", "-q")
+    with Repo.init(str(root)) as repo:
+        for tag in ("same", "other"):
+            repo.add(str(root / "rollouts"), relink=False)
+            commit(root, tag, "rollouts.dvc")
+            with h5py.File(min(root.glob("rollouts/*/*.hdf5")), "a") as episode:
+                episode["action"][0] += 0.01
+    assert first_lack(root, {"data.revision": "same"}) is None
+    assert first_lack(root, {"data.revision": "other"}).parts[-3] == "versions"
+    evaluate.fn(root / "changed.yaml", until="ingest")
+    assert lacking.first_entry(root / "changed.yaml").parts[-3] == "signals"
+
+
 def test_no_setting_is_left_out():
     names = set()
     for name, field in Config.model_fields.items():
@@ -162,4 +193,4 @@ def test_no_setting_is_left_out():
             (each for each in (field.annotation, *get_args(field.annotation)) if each in Section.__subclasses__()), None
         )
         names |= {f"{name}.{inner}" for inner in section.model_fields} if section else {name}
-    assert names == NOT_TRIED.union(*CHANGES.values())
+    assert names == APART.union(*CHANGES.values())

@@ -15,9 +15,10 @@ from dvc_data.hashfile.db import HashFileDB
 from dvc_data.hashfile.state import State
 from scmrepo.exceptions import SCMError
 
+from worldeval.config import STATE
 from worldeval.errors import WorldEvalError
 from worldeval.progress import say
-from worldeval.store import atomic
+from worldeval.store import MANIFEST, atomic
 
 logging.getLogger("dvc").setLevel(logging.ERROR)
 
@@ -41,7 +42,11 @@ def start_repository(root: Path) -> None:
 
 
 def _repository(path: Path) -> Repo:
-    return Repo(str(next(each for each in (path, *path.parents) if each.is_dir())))
+    """DVC searches every folder that is not ignored. The store and the results grow each night, and hold no dataset."""
+    repo = Repo(str(next(each for each in (path, *path.parents) if each.is_dir())))
+    ignored = repo.scm.is_ignored
+    repo.scm.is_ignored = lambda each: Path(each).name == STATE or Path(each, MANIFEST).exists() or ignored(each)
+    return repo
 
 
 def _tracked(folder: Path) -> tuple[Path, str] | None:
