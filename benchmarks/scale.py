@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import yaml
@@ -19,6 +20,7 @@ from worldeval.flows.evaluate import evaluate
 from worldeval.store import atomic, read_json
 from worldeval.tasks.batch import Batch
 from worldeval.tasks.rig import Drawn, Rig
+from worldeval.tasks.safety import detect
 from worldeval.testbed.record import record_scripted
 
 CHECKPOINTS, SCENES = 50, 67  # of each policy, and of each task
@@ -60,6 +62,19 @@ def build(demo: Path, root: Path) -> None:
     evaluate.fn(root / "worldeval.yaml", until="check")
 
 
+def scoring_seconds(root: Path) -> float:
+    """From the last verdict to the end of the run: safety, statistics, the result files, the report and MLflow."""
+    starts = []
+
+    def detecting(*given: Any) -> Any:
+        starts.append(time.monotonic())
+        return detect(*given)
+
+    with patch("worldeval.flows.evaluate.detect", detecting):
+        evaluate.fn(root / "worldeval.yaml")
+    return time.monotonic() - starts[0]
+
+
 def main(demo: Path, root: Path) -> None:
     if not root.exists():
         build(demo, root)
@@ -70,6 +85,7 @@ def main(demo: Path, root: Path) -> None:
         seconds, after = time.monotonic() - start, (project / "results/latest").resolve()
         rollouts = sum(each["trials"] for each in read_json(after / "summary.json")["scores"]) * (before != after)
         show(project.name, command, rollouts, round(seconds))
+    show(root.name, "scoring and the report alone", "", round(scoring_seconds(root)))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """The layers that Wan's VAE spends its time in. They give diffusers' results with fewer passes over memory."""
 
+from collections.abc import Callable
+from functools import cache
+
 import torch
 from diffusers import AutoencoderKLWan
 from diffusers.models.autoencoders.autoencoder_kl_wan import WanCausalConv3d, WanResidualBlock, WanRMS_norm, WanUpsample
@@ -50,7 +53,7 @@ class Residual(WanResidualBlock):
         before = feat_cache[mine]
         # After the first few chunks the shapes repeat, and the decoder's are the encoder's.
         steady = self.compiled and before[0] is not None and before[0].shape[2] == x.shape[2] + PAST
-        x, feat_cache[mine] = (_compiled if steady else _chunk)(self, _joined(None, x), before)
+        x, feat_cache[mine] = (_compiled() if steady else _chunk)(self, _joined(None, x), before)
         return x
 
 
@@ -62,7 +65,12 @@ def _chunk(block: Residual, x: Frames, before: list[Frames | None]) -> tuple[Fra
     return x.add_(skip), seen
 
 
-_compiled = torch.compile(_chunk, dynamic=False)
+@cache
+def _compiled() -> Callable[..., tuple[Frames, list[Frames]]]:
+    """Not on import, since the compiler takes seconds to load."""
+    return torch.compile(_chunk, dynamic=False)
+
+
 LEAN = {WanCausalConv3d: CausalConv, WanRMS_norm: Norm, WanResidualBlock: Residual, WanUpsample: torch.nn.Upsample}
 
 

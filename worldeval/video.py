@@ -11,6 +11,7 @@ from typing import IO
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
 from worldeval import limits
@@ -45,8 +46,9 @@ def write(path: Path, frames: np.ndarray, fps: float) -> None:
 
 
 def each_frame(path: Path) -> Iterator[np.ndarray]:
+    convert = VideoReformatter().reformat  # setting one up for each frame would take as long as decoding
     with av.open(path) as file:
-        yield from (frame.to_ndarray(format="rgb24") for frame in file.decode(video=0))
+        yield from (convert(frame, format="rgb24").to_ndarray() for frame in file.decode(video=0))
 
 
 def read(path: Path) -> np.ndarray:

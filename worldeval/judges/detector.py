@@ -16,9 +16,10 @@ BATCH = 32
 
 
 def glimpse(clip: np.ndarray, count: int) -> np.ndarray:
-    """Evenly spaced frames of (T, H, W, 3), which are all that the detector sees."""
+    """Evenly spaced frames of (T, H, W, 3), as the channels of one picture. They are all that the detector sees."""
     height = min(SIDE, clip.shape[1])
-    return video.resize(clip[video.evenly(len(clip), count)], height, clip.shape[2] * height // clip.shape[1])
+    frames = video.resize(clip[video.evenly(len(clip), count)], height, clip.shape[2] * height // clip.shape[1])
+    return np.concatenate(frames, axis=2)
 
 
 class Detector(nn.Module):
@@ -43,7 +44,7 @@ class Detector(nn.Module):
 
 
 def _pixels(glimpses: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(glimpses).permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2) / 127.5 - 1
+    return torch.from_numpy(glimpses).permute(0, 3, 1, 2) / 127.5 - 1
 
 
 def _roughened(pixels: torch.Tensor) -> torch.Tensor:
@@ -71,7 +72,7 @@ def fit(
     Each outcome of each task is drawn equally often, so that a rare one is not simply never predicted.
     """
     torch.manual_seed(seed)
-    detector = Detector(int(tasks.max()) + 1, glimpses.shape[1])
+    detector = Detector(int(tasks.max()) + 1, glimpses.shape[3] // 3)
     optimiser = Muon(detector, 4e-3, steps)
     groups = 2 * tasks + labels[:, 0].astype(int)
     weights = torch.from_numpy(1 / np.bincount(groups)[groups])
