@@ -27,6 +27,7 @@ app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # which would take a third of the time of --help
 )
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")]
@@ -63,7 +64,7 @@ def demo(
         bool, typer.Option("--closed-loop", help="A long task, and policies that use feedback.")
     ] = False,
 ) -> None:
-    """Build the simulated testbed as an ordinary project, and evaluate it."""
+    """Build the simulated testbed as a project, and evaluate it."""
     workdir = workdir or Path("demo-closed-loop" if closed_loop else "demo")
     with _flow("demo") as demo:
         for results in filter(None, demo(workdir, seed, closed_loop)):
@@ -77,7 +78,7 @@ def init(
     checkpoints: Annotated[list[Path], typer.Option(help="A training run's checkpoints. Repeat it for several.")],
     python: Annotated[Path | None, typer.Option(help="The interpreter that has the policy's packages.")] = None,
 ) -> None:
-    """Write a commented, working config for your own data and checkpoints."""
+    """Write a working config for your own data and checkpoints."""
     from worldeval.lab.init import init
 
     config = init(folder, data, checkpoints, python)
@@ -86,7 +87,7 @@ def init(
 
 @app.command()
 def doctor(config: Path, as_json: Json = False) -> None:
-    """Check the data, policies, weights, GPU memory, disk and judge before hours are spent."""
+    """Check the data, policies, weights, GPU memory, disk and judge."""
     settings = _load(config)
     from worldeval.lab.doctor import Doctor
 
@@ -153,7 +154,7 @@ def run(
 
 @app.command()
 def nightly(config: Path) -> None:
-    """Evaluate the new checkpoints, and promote one if it beats the champion."""
+    """Evaluate new checkpoints, and promote one that is better."""
     with _flow("nightly") as nightly:
         if results := nightly(config):
             terminal.show_results(results)
@@ -187,7 +188,7 @@ def serve(
     mlflow_port: Port = 5000,
     reports_port: Port = 4300,
 ) -> None:
-    """Run Prefect, a worker, the deployments, MLflow and the reports, on loopback."""
+    """Run Prefect, a worker, MLflow and the reports, on loopback."""
     from worldeval.lab.serve import serve
 
     serve(config, prefect_port, mlflow_port, reports_port)
@@ -241,7 +242,9 @@ def inspect(
 @app.command()
 def correlate(real: Path, proxy: Path, as_json: Json = False) -> None:
     """Measure how well two result tables agree."""
-    comparison, unmatched = quick.imported("worldeval.stats.tables:correlate")(real, proxy)
+    from worldeval.stats.tables import correlate
+
+    comparison, unmatched = correlate(real, proxy)
     for entry in unmatched:
         say(f"Only one table has {entry}.")
     figures = asdict(comparison)
@@ -258,7 +261,7 @@ def bench(
     steps: Annotated[int | None, typer.Option(help="The default's steps, which calibration would choose.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Time rollouts beside stock diffusers, and training beside plain PEFT."""
+    """Time rollouts beside stock diffusers, and training beside PEFT."""
     from worldeval.models.bench.figures import measure
     from worldeval.models.bench.text import render
 

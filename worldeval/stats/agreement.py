@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
-from scipy.stats import pearsonr
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def regret(real: Sequence[float], proxy: Sequence[float]) -> float:
 def _agreement(pairs: list[tuple[float, float]]) -> Agreement:
     real, proxy = np.array(pairs).round(12).T  # rates that differ only by rounding are ties
     return Agreement(
-        float(pearsonr(real, proxy).statistic) if np.ptp(real) and np.ptp(proxy) else None,
+        float(np.corrcoef(real, proxy)[0, 1]) if np.ptp(real) and np.ptp(proxy) else None,
         mmrv(real, proxy) if len(real) > 1 else None,
         float(np.abs(real - proxy).mean()),
     )
