@@ -41,11 +41,15 @@ def start_repository(root: Path) -> None:
             Path(scratch, ".dvc").rename(root / ".dvc")
 
 
+def _is_ours(folder: Path) -> bool:
+    return folder.name == STATE or (folder.parent.name == "results" and (folder / MANIFEST).exists())
+
+
 def _repository(path: Path) -> Repo:
     """DVC searches every folder that is not ignored. The store and the results grow each night, and hold no dataset."""
     repo = Repo(str(next(each for each in (path, *path.parents) if each.is_dir())))
     ignored = repo.scm.is_ignored
-    repo.scm.is_ignored = lambda each: Path(each).name == STATE or Path(each, MANIFEST).exists() or ignored(each)
+    repo.scm.is_ignored = lambda each: _is_ours(Path(each)) or ignored(each)
     return repo
 
 
