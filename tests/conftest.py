@@ -27,11 +27,9 @@ ROOT = Path(__file__).parents[1]
 os.environ["PYTHONPATH"] = str(ROOT / "tests")  # for the stand-ins that configs name as module:Class
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_collection():
+def pytest_sessionstart():
     """As the command does, or every search for garbage goes through all the libraries."""
     quick.imported("worldeval.flows.evaluate")
-    return (yield)
 
 
 @pytest.fixture(scope="session")

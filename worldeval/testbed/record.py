@@ -1,7 +1,7 @@
 """Recording the testbed's episodes as ALOHA HDF5. `python -m worldeval.testbed.record` makes `data/`."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -50,10 +50,15 @@ def record_scripted(folder: Path, purpose: str, count: int, seed: int) -> None:
         write_episode(folder, start, actions)
 
 
-def record_data(folder: Path, seed: int, episodes: dict[str, int] = EPISODES) -> None:
+def record_data(
+    folder: Path,
+    seed: int,
+    episodes: dict[str, int] = EPISODES,
+    record: Callable[[Path, str, int, int], None] = record_scripted,
+) -> None:
     with atomic(folder) as partial:
         for purpose, count in episodes.items():
-            record_scripted(partial / purpose, purpose, count, seed)
+            record(partial / purpose, purpose, count, seed)
 
 
 def main(

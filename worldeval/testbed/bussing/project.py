@@ -9,6 +9,7 @@ from worldeval.testbed.bussing import record
 from worldeval.testbed.bussing.cloning import RUNS, clone
 from worldeval.testbed.bussing.policies import Policy
 from worldeval.testbed.bussing.table import CHUNKS, TASK
+from worldeval.testbed.record import record_data
 
 POOL_EPISODES = 50  # by each checkpoint of the pool
 
@@ -24,11 +25,6 @@ def write_truth(checkpoints: Path, path: Path, scenes: int, seed: int, chunks: i
                 table.writerow([TASK, *checkpoint.parts[-2:], f"scenes/{play.name}", int(credit == 1), credit])
 
 
-def _record_data(folder: Path, seed: int, episodes: dict[str, int]) -> None:
-    for purpose, count in episodes.items():
-        record.record_scripted(folder / purpose, purpose, count, seed)
-
-
 def _record_pool(checkpoint: Path, folder: Path, seed: int, count: int) -> None:
     name = "/".join(checkpoint.parts[-2:])
     for play in record.by_policy(Policy(checkpoint).act, record.starts(name, count, seed)):
@@ -40,7 +36,7 @@ def build(root: Path, seed: int, episodes: dict[str, int] = record.EPISODES, poo
         closed_loop=True,
         config=Path(__file__).with_name("worldeval.yaml"),
         runs=RUNS,
-        record_data=partial(_record_data, seed=seed, episodes=episodes),
+        record_data=partial(record_data, seed=seed, episodes=episodes, record=record.record_scripted),
         clone=partial(clone, seed=seed),
         record_pool=partial(_record_pool, seed=seed, count=pool),
         write_truth=partial(write_truth, scenes=episodes["scenes"], seed=seed),
